@@ -8,6 +8,7 @@ This file runs as a script, with the standard library alone.
 """
 
 import ctypes
+import mmap
 import os
 import shutil
 import signal
@@ -24,6 +25,16 @@ POLL_SECONDS = 0.1
 PR_SET_PDEATHSIG = 1  # From <linux/prctl.h>.
 
 
+class QueueHeader(ctypes.Structure):
+    """The start of a Boost.Interprocess message queue, as far as its glibc mutex's holder."""
+
+    _fields_ = (
+        ("bookkeeping", ctypes.c_byte * 48),
+        ("mutex", ctypes.c_int * 2),
+        ("holder", ctypes.c_int),
+    )
+
+
 def folder_of(instance: str) -> Path:
     """The working directory of the engine with this ViZDoom instance id."""
     return Path(tempfile.gettempdir(), f"take-cover-{instance}")
@@ -34,6 +45,22 @@ def remove_files(instance: str) -> None:
     shutil.rmtree(folder_of(instance), ignore_errors=True)
     for segment in SHARED_MEMORY.glob(f"ViZDoom*{instance}"):
         segment.unlink(missing_ok=True)
+
+
+def _map_queues(instance: str) -> list[QueueHeader]:
+    headers = []
+    for path in SHARED_MEMORY.glob(f"ViZDoomMQ*{instance}"):
+        with path.open("r+b") as file:
+            headers.append(QueueHeader.from_buffer(mmap.mmap(file.fileno(), 0)))
+    return headers
+
+
+def _release_queues(queues: list[QueueHeader], dead_engine: int) -> None:
+    # An engine killed at a random moment often holds a queue's lock. The owner would wait for it
+    # for ever, inside ViZDoom and deaf to Ctrl-C.
+    for queue in queues:
+        if queue.holder == dead_engine:
+            ctypes.CDLL(None).pthread_mutex_unlock(queue.mutex)
 
 
 def _die_with_keeper() -> None:
@@ -60,11 +87,13 @@ def keep(command: list[str]) -> None:
     folder = folder_of(instance)
     folder.mkdir(mode=0o700)
     try:
+        queues = _map_queues(instance)
         engine = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.DEVNULL, preexec_fn=_die_with_keeper
         )
         threading.Thread(target=_kill_when_orphaned, args=(engine, owner), daemon=True).start()
         engine.wait()
+        _release_queues(queues, engine.pid)
     finally:
         remove_files(instance)
 
