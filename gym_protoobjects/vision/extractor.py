@@ -1,0 +1,99 @@
+"""A frame in, one descriptor for each patch of uniform colour out."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gym_protoobjects.vision import convolution
+from gym_protoobjects.vision.checks import one_of, whole_number
+from gym_protoobjects.vision.frames import FrameReader
+from gym_protoobjects.vision.kernels import MAX_SIDE, extract
+from gym_protoobjects.vision.stages import Stages, trace
+
+MAX_LAYERS = 8
+MAX_PARAM = 1e6  # far past saturating every colour
+
+
+class ProtoObjectExtractor:
+    """Segment a frame into proto-objects and describe each by the 11 `FEATURES`.
+
+    Args:
+        size: (height, width) to resize frames to. By default they keep their own size.
+        bits: Bits kept of each colour channel, 1 to 8.
+        kernel_size: Side of the residual convolution's filters, 1 or 3.
+        layers: Residual convolutions applied in turn, 1 to 8.
+        connectivity: 8 joins pixels that touch at a corner, 4 does not.
+        min_side: Regions narrower or lower than this many pixels are dropped.
+        params: The convolution's parameters. All zero by default, which keeps the plain colours.
+
+    Example:
+        >>> frame = np.zeros((96, 96, 3), np.uint8)
+        >>> frame[10:20, 30:50] = 255
+        >>> ProtoObjectExtractor()(frame).shape
+        (2, 11)
+    """
+
+    def __init__(
+        self,
+        size: tuple[int, int] | None = None,
+        bits: int = 1,
+        kernel_size: int = 1,
+        layers: int = 1,
+        connectivity: int = 8,
+        min_side: int = 2,
+        params: ArrayLike | None = None,
+    ) -> None:
+        self._reader = FrameReader(size)
+        self._bits = whole_number("bits", bits, 1, 8)
+        self._kernel_size = one_of("kernel_size", kernel_size, (1, 3))
+        self._layers = whole_number("layers", layers, 1, MAX_LAYERS)
+        self._connectivity = one_of("connectivity", connectivity, (4, 8))
+        self._min_side = whole_number("min_side", min_side, 1, MAX_SIDE)
+        self.set_params(np.zeros(self.num_params) if params is None else params)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The constructor's arguments other than `params`, as plain Python values."""
+        return {
+            "size": self._reader.size,
+            "bits": self._bits,
+            "kernel_size": self._kernel_size,
+            "layers": self._layers,
+            "connectivity": self._connectivity,
+            "min_side": self._min_side,
+        }
+
+    @property
+    def num_params(self) -> int:
+        """12 for each 1x1 layer, 84 for each 3x3 layer."""
+        return convolution.count_params(self._kernel_size, self._layers)
+
+    def get_params(self) -> np.ndarray:
+        """A copy of the parameters: for each layer, weights [out, in, row, column], then biases."""
+        return self._params.copy()
+
+    def set_params(self, params: ArrayLike) -> None:
+        """Replace the parameters with a copy of a flat vector of `num_params` finite numbers."""
+        vector = np.array(params, dtype=np.float64)
+        if vector.shape != (self.num_params,):
+            raise ValueError(f"params must have shape ({self.num_params},), got {vector.shape}")
+        largest = np.abs(vector).max()
+        if not largest <= MAX_PARAM:
+            raise ValueError(f"params must be finite and within ±{MAX_PARAM:g}, got {largest}")
+        self._params = vector
+        self._filters = convolution.fold(vector, self._kernel_size, self._layers)
+
+    def __call__(self, frame: ArrayLike) -> np.ndarray:
+        """Describe a frame: grey, RGB or RGBA; integers in [0, 255] or floats in [0, 1].
+
+        Returns:
+            A new float32 array (N, 11) in [-1, 1], ordered by each object's first pixel.
+        """
+        rgb = self._reader.read(frame)
+        return extract(rgb, self._filters, self._bits, self._connectivity, self._min_side)
+
+    def stages(self, frame: ArrayLike) -> Stages:
+        """Like a call, but return the output of every stage."""
+        rgb = self._reader.read(frame)
+        return trace(rgb, self._filters, self._bits, self._connectivity, self._min_side)

@@ -1,0 +1,103 @@
+"""From the many forms of an image to the one that kernels take: contiguous uint8 RGB."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from gym_protoobjects.vision.checks import frame_size
+
+UINT8 = np.dtype(np.uint8)
+OVERSHOOT = 0.01  # of the range; interpolation leaves float pixels slightly outside it
+STACK_ADVICE = "Extract objects from single frames, and stack the padded form afterwards"
+
+
+def is_channel_first(shape: tuple[int, ...]) -> bool:
+    """Tell an image's layout from its shape, or raise ValueError if it is not one image."""
+    if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
+        return False
+    if len(shape) == 3 and shape[0] in (1, 3):
+        return True
+    # (4, H, W) could be RGBA, but far more often it is Atari's four grey frames.
+    if len(shape) >= 3:
+        raise ValueError(
+            f"shape {shape} looks like a stack of frames, not one image. {STACK_ADVICE}. "
+            "If it is one RGBA image, put its channels last"
+        )
+    raise ValueError(f"an image has shape (H, W), (H, W, 1|3|4) or (1|3, H, W), got {shape}")
+
+
+def image_size(shape: tuple[int, ...]) -> tuple[int, int]:
+    """The (height, width) of an image of this shape, checked against the size limit."""
+    return frame_size("the frame's size", shape[1:] if is_channel_first(shape) else shape[:2])
+
+
+def to_rgb(image: Any, white: float | None = None) -> np.ndarray:
+    """Convert a grey, RGB or RGBA image, channels first or last, to uint8 (H, W, 3).
+
+    Args:
+        image: The image. Alpha is ignored.
+        white: The value of full brightness. By default 255 for integers, otherwise 1.
+
+    Returns:
+        A writable C-contiguous array, which is `image` itself if that was one already.
+    """
+    image = np.asarray(image)
+    if image.dtype.kind not in "buif":
+        raise ValueError(f"an image must be an array of numbers, got dtype {image.dtype}")
+    image_size(image.shape)
+    if white is None:
+        white = 255 if image.dtype.kind in "ui" else 1
+    if image.dtype != UINT8 or white != 255:
+        image = _to_bytes(image, white)
+    if is_channel_first(image.shape):
+        image = cv2.merge(list(image))
+    if image.ndim == 2 or image.shape[2] == 1:
+        return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+    if image.shape[2] == 4:
+        return cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+    return image if image.flags.carray else image.copy()
+
+
+def _to_bytes(image: np.ndarray, white: float) -> np.ndarray:
+    low, high = float(image.min()), float(image.max())
+    if not -OVERSHOOT * white <= low <= high <= (1 + OVERSHOOT) * white:
+        raise ValueError(
+            f"{image.dtype} pixels must lie in [0, {white:g}], got values from {low:g} to {high:g}. "
+            "Rescale the image, or convert it to uint8"
+        )
+    scaled = np.multiply(image, 255 / white, dtype=np.float32)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(UINT8)
+
+
+def resize(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Resize to (height, width) bilinearly, in steps that shrink by at most half.
+
+    A larger step would skip pixels, and with them small objects. Area averaging skips none either,
+    but costs several times as much.
+    """
+    while frame.shape[:2] != size:
+        height = max(size[0], (frame.shape[0] + 1) // 2)
+        width = max(size[1], (frame.shape[1] + 1) // 2)
+        frame = cv2.resize(frame, (width, height), interpolation=cv2.INTER_LINEAR)
+    return frame
+
+
+class FrameReader:
+    """`to_rgb` and then `resize`, with next to no cost for frames that need neither."""
+
+    def __init__(self, size: tuple[int, int] | None) -> None:
+        self.size = None if size is None else frame_size("size", size)
+        self._checked_shape: tuple[int, ...] | None = None
+
+    def read(self, image: Any) -> np.ndarray:
+        """Return a frame that is safe to hand to a kernel."""
+        if not (
+            type(image) is np.ndarray
+            and image.shape == self._checked_shape
+            and image.dtype is UINT8
+            and image.flags.carray
+        ):
+            image = to_rgb(image)
+            self._checked_shape = image.shape
+        return image if self.size is None else resize(image, self.size)

@@ -1,0 +1,7 @@
+"""Gymnasium adapters over `gym_protoobjects.vision`."""
+
+from gym_protoobjects.wrappers.patch import PatchObservation
+from gym_protoobjects.wrappers.proto_object import ProtoObjectObservation
+from gym_protoobjects.wrappers.velocity import ObjectVelocityObservation
+
+__all__ = ["ObjectVelocityObservation", "PatchObservation", "ProtoObjectObservation"]

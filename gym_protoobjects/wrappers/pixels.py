@@ -1,0 +1,104 @@
+"""Finding the image in an environment's observations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.wrappers import FrameStackObservation
+
+from gym_protoobjects.vision.frames import STACK_ADVICE, image_size, to_rgb
+
+RENDER_ADVICE = (
+    'To use what the environment draws, make it with render_mode="rgb_array" and wrap it in '
+    "gymnasium.wrappers.AddRenderObservation first"
+)
+
+
+def wrapper_chain(env: Any) -> Iterator[gym.Wrapper]:
+    """The wrappers of `env`, from the outside in."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def _white(space: gym.Space) -> float:
+    """The value of full brightness in an image space. Raises ValueError for any other space."""
+    if not isinstance(space, spaces.Box) or len(space.shape) < 2:
+        raise ValueError(f"the observation is not an image: its space is {space}. {RENDER_ADVICE}")
+    image_size(space.shape)
+    low, high = float(space.low.min()), float(space.high.max())
+    if low == 0 and high in (1, 255):
+        return high
+    if space.dtype == np.uint8:
+        return 255
+    raise ValueError(
+        f"an image's space must declare pixels in [0, 1] or [0, 255], got {space}. Extract objects "
+        f"before any wrapper that normalises. {RENDER_ADVICE}"
+    )
+
+
+def _find_key(space: spaces.Dict) -> str:
+    images, problems = [], []
+    for key, entry in space.items():
+        try:
+            _white(entry)
+            images.append(key)
+        except ValueError as error:
+            if len(entry.shape or ()) >= 3:
+                problems.append(f"{key!r}: {error}")
+    if len(images) > 1:
+        raise ValueError(
+            f"the observation has several images, {images}; choose one with pixels_key"
+        )
+    if not images:
+        advice = "; ".join(problems) or RENDER_ADVICE
+        raise ValueError(f"no image among the observation's entries {list(space)}. {advice}")
+    return images[0]
+
+
+class PixelSource:
+    """Where the image is in a space's observations, and how its values are scaled.
+
+    Attributes:
+        key: The image's key in a Dict, or None if the observation is the image.
+        space: The image's own space.
+        others: The spaces of a Dict's remaining entries.
+    """
+
+    def __init__(self, space: gym.Space, pixels_key: str | None) -> None:
+        self.key = pixels_key
+        self.others: dict[str, gym.Space] = {}
+        if isinstance(space, spaces.Dict):
+            self.key = _find_key(space) if pixels_key is None else pixels_key
+            if self.key not in space.spaces:
+                raise ValueError(f"pixels_key must be one of {list(space)}, got {pixels_key!r}")
+            self.others = {key: entry for key, entry in space.items() if key != self.key}
+            space = space[self.key]
+        elif pixels_key is not None:
+            raise ValueError(f"pixels_key={pixels_key!r} needs a Dict observation, got {space}")
+        self.space = space
+        self._white = _white(space)
+        self._is_bytes = space.dtype == np.uint8 and self._white == 255
+
+    @classmethod
+    def of(cls, env: gym.Env, pixels_key: str | None) -> "PixelSource":
+        """The source for an environment, whose wrappers tell three stacked frames from RGB."""
+        source = cls(env.observation_space, pixels_key)
+        for wrapper in wrapper_chain(env):
+            if isinstance(wrapper, FrameStackObservation) and wrapper.stack_size > 1:
+                stacked = wrapper.observation_space
+                if isinstance(stacked, spaces.Dict) and source.key in stacked.spaces:
+                    stacked = stacked[source.key]
+                if stacked.shape == source.space.shape:
+                    raise ValueError(f"the observation is a stack of frames. {STACK_ADVICE}")
+        return source
+
+    def image(self, observation: Any) -> Any:
+        """The image in an observation, with values from 0 to 255."""
+        return self.scale(observation if self.key is None else observation[self.key])
+
+    def scale(self, image: Any) -> Any:
+        """Bring an image of this source's space to values from 0 to 255."""
+        return image if self._is_bytes else to_rgb(image, self._white)

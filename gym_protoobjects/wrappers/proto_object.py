@@ -1,0 +1,143 @@
+"""The wrapper that turns pixels into a set of proto-objects."""
+
+import gc
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import RecordConstructorArgs
+from numpy.typing import ArrayLike
+
+from gym_protoobjects.vision.extractor import ProtoObjectExtractor
+from gym_protoobjects.vision.kernels import NUM_FEATURES
+from gym_protoobjects.vision.padding import pad
+from gym_protoobjects.vision.stages import Stages
+from gym_protoobjects.wrappers.object_form import check_max_objects, object_space, warn_of_overflow
+from gym_protoobjects.wrappers.pixels import PixelSource, wrapper_chain
+
+
+class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
+    """Observe a pixel environment as float32 (N, 11): one row of `FEATURES` for each object.
+
+    Args:
+        env: An environment whose observation is an image, or a Dict with one.
+        size: (height, width) to resize frames to. By default they keep their own size.
+        bits: Bits kept of each colour channel, 1 to 8.
+        kernel_size: Side of the residual convolution's filters, 1 or 3.
+        layers: Residual convolutions applied in turn, 1 to 8.
+        connectivity: 8 joins pixels that touch at a corner, 4 does not.
+        min_side: Regions narrower or lower than this many pixels are dropped.
+        max_objects: If given, observe ``{"objects": (max_objects, 11), "mask": (max_objects,)}``.
+            The largest objects are kept, and ``info["objects_dropped"]`` counts the rest.
+        pixels_key: Which entry of a Dict observation is the image, if it has several.
+        keep_others: Keep a Dict observation's other entries, beside ``"objects"``.
+        params: The convolution's parameters. All zero by default, which keeps the plain colours.
+
+    Example:
+        >>> env = ProtoObjectObservation(gym.make("CarRacing-v0"))
+        >>> objects, info = env.reset(seed=0)
+        >>> objects.shape[1]
+        11
+    """
+
+    def __init__(
+        self,
+        env: gym.Env,
+        size: tuple[int, int] | None = None,
+        bits: int = 1,
+        kernel_size: int = 1,
+        layers: int = 1,
+        connectivity: int = 8,
+        min_side: int = 2,
+        max_objects: int | None = None,
+        pixels_key: str | None = None,
+        keep_others: bool = False,
+        params: ArrayLike | None = None,
+    ) -> None:
+        self.extractor = ProtoObjectExtractor(
+            size, bits, kernel_size, layers, connectivity, min_side, params
+        )
+        self.max_objects = check_max_objects(max_objects)
+        RecordConstructorArgs.__init__(
+            self,
+            **self.extractor.options,
+            max_objects=self.max_objects,
+            pixels_key=pixels_key,
+            keep_others=bool(keep_others),
+            params=self.get_params().tolist(),
+        )
+        gym.ObservationWrapper.__init__(self, env)
+        self._source = PixelSource.of(env, pixels_key)
+        self._others = self._source.others if keep_others else {}
+        self.observation_space = object_space(NUM_FEATURES, self.max_objects, self._others)
+        self._image: Any = None
+        self._dropped = 0
+        self._warned = False
+
+    @property
+    def num_params(self) -> int:
+        """The number of evolvable parameters."""
+        return self.extractor.num_params
+
+    def get_params(self) -> np.ndarray:
+        """A copy of the convolution's parameters."""
+        return self.extractor.get_params()
+
+    def set_params(self, params: ArrayLike) -> None:
+        """Replace the convolution's parameters, in `spec` too."""
+        self.extractor.set_params(params)
+        self._saved_kwargs["params"] = self.get_params().tolist()
+        if self._cached_spec is not None:
+            self._forget_specs()
+
+    def _forget_specs(self) -> None:
+        # Each wrapper around this one caches its own copy of the spec, and Gymnasium keeps no link
+        # outwards. The search is slow, but runs only if a spec was read since the last change.
+        for candidate in gc.get_objects():
+            if issubclass(type(candidate), gym.Wrapper) and self in wrapper_chain(candidate):
+                candidate._cached_spec = None
+        self._cached_spec = None
+
+    def stages(self) -> Stages:
+        """Every stage of the latest frame, before `max_objects` drops anything."""
+        if self._image is None:
+            raise ResetNeeded("there is no frame yet: call reset() before stages()")
+        return self.extractor.stages(self._image)
+
+    def observation(self, observation: Any) -> Any:
+        """Turn one of the wrapped environment's observations into objects."""
+        self._image = self._source.image(observation)
+        objects = self.extractor(self._image)
+        if self.max_objects is None:
+            if not self._others:
+                return objects
+            entries = {"objects": objects}
+        else:
+            padded = np.zeros((self.max_objects, NUM_FEATURES), np.float32)
+            mask = np.zeros(self.max_objects, np.int8)
+            self._dropped = pad(objects, padded, mask)
+            if self._dropped and not self._warned:
+                self._warned = True
+                warn_of_overflow(len(objects), self.max_objects)
+            entries = {"objects": padded, "mask": mask}
+        for key in self._others:
+            entries[key] = observation[key]
+        return entries
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the environment and observe its objects."""
+        objects, info = super().reset(seed=seed, options=options)
+        if self.max_objects is not None:
+            info = {**info, "objects_dropped": self._dropped}
+        return objects, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Step the environment and observe its objects."""
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        objects = self.observation(observation)
+        if self.max_objects is not None:
+            info = {**info, "objects_dropped": self._dropped}
+        return objects, reward, terminated, truncated, info
