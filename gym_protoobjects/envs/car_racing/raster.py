@@ -1,0 +1,276 @@
+"""Two ways to fill convex quadrilaterals into an RGB frame: sharp, and with smoothed edges.
+
+Coordinates are in pixels from the top left corner, so the first pixel's centre is 0.5 + 0.5j. The
+first quadrilateral is a backdrop that covers the frame.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from gym_protoobjects.jit import kernel
+
+QUAD = np.dtype(
+    [
+        ("corners", "c16", 4),
+        ("colour", "u4"),  # 0xBBGGRR
+        ("layer", "u4"),  # neighbours in one layer join without a seam when smoothed
+    ],
+    align=True,
+)
+BLOCK = 32  # pixels that the kernels handle at once
+FAR = 1e30  # pixels
+
+# Smoothing works on strips BLOCK pixels wide. Each row of a strip has these planes, at fixed
+# distances from each other, which is what lets the compiler vectorise the loops over them.
+CANVAS = 0  # red, green and blue so far
+CHANGE = 3 * BLOCK  # the open layer's red, green, blue and coverage, less those of the row above
+COVERAGE = CHANGE + 3 * BLOCK
+ROW = 7 * BLOCK
+
+
+def workspace(height: int, width: int) -> np.ndarray:
+    """Scratch memory for `fill_smooth` on frames of one size."""
+    return np.zeros((width // BLOCK + 1, (height + 2) * ROW), np.float32)
+
+
+@kernel(fastmath={"nnan", "nsz", "contract"})
+def fill_sharp(frame: np.ndarray, quads: np.ndarray, count: int, label: np.ndarray) -> None:
+    """Give each pixel the colour of the last quadrilateral over its centre, as OpenGL does."""
+    height, width, _ = frame.shape
+    for index in range(count):
+        quad = quads[index]
+        a, b, c, d = quad.corners[0], quad.corners[1], quad.corners[2], quad.corners[3]
+        top = _first_centre(min(a.imag, b.imag, c.imag, d.imag), height)
+        bottom = _first_centre(max(a.imag, b.imag, c.imag, d.imag), height)
+        if _area(a, b, c, d) < 0:
+            b, d = d, b
+        edges = _edge(a, b), _edge(b, c), _edge(c, d), _edge(d, a)
+        colour = quad.colour
+        for row in range(top, bottom):
+            left, right = 0.0, float(width)
+            for slope, as_left, as_right in edges:
+                left = max(left, slope * row + as_left)
+                right = min(right, slope * row + as_right)
+            if left < right:
+                start = row * width
+                _fill_span(frame, start + math.ceil(left), start + math.ceil(right), colour)
+    _add_label(frame, label)
+
+
+@kernel(forceinline=True)
+def _edge(start: complex, end: complex) -> tuple[float, float, float]:
+    """The column that a clockwise edge crosses: its slope, and its values in row 0.
+
+    Those are one for a left bound and one for a right bound; the side that it is not on is FAR.
+    """
+    rise = end.imag - start.imag
+    slope = (end.real - start.real) / rise if rise != 0 else 0.0
+    upper = start if rise > 0 else end  # Two shapes that share the edge then agree on every bit.
+    column = upper.real - 0.5 + slope * (0.5 - upper.imag)
+    return slope, column if rise < 0 else -FAR, column if rise > 0 else FAR
+
+
+@kernel(forceinline=True)
+def _first_centre(coordinate: float, size: int) -> int:
+    return math.ceil(min(max(coordinate - 0.5, 0.0), float(size)))
+
+
+@kernel(forceinline=True)
+def _area(a: complex, b: complex, c: complex, d: complex) -> float:
+    """Twice the area, positive if the corners run clockwise on screen."""
+    return ((c - a).conjugate() * (d - b)).imag
+
+
+@kernel(forceinline=True, _nrt=False)
+def _fill_span(frame: np.ndarray, start: int, end: int, colour: int) -> None:
+    last_block = frame.shape[0] * frame.shape[1] - BLOCK
+    while True:
+        block = min(start, last_block)
+        _fill_in_block(frame, block, start - block, min(end - block, BLOCK), colour)
+        start += BLOCK
+        if start >= end:
+            break
+
+
+@intrinsic
+def _fill_in_block(_: Any, frame: Any, block: Any, start: Any, end: Any, colour: Any) -> Any:
+    """Colour pixels `start` to `end` of the BLOCK that begin at pixel `block`, without a branch.
+
+    Spans are short and of every length, so a loop over their bytes would spend its time on
+    mispredicted exits. This is one masked vector write, in LLVM's portable instructions.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, block, start, end, colour = arguments
+        byte, size = ir.IntType(8), 3 * BLOCK
+        vector, indices = ir.VectorType(byte, size), ir.VectorType(ir.IntType(32), size)
+
+        def repeated(word: Any, period: int) -> Any:
+            """The lowest `period` bytes of an integer, over and over."""
+            parts = [
+                builder.trunc(builder.lshr(word, word.type(8 * i)), byte) for i in range(period)
+            ]
+            seed = ir.VectorType(byte, period)(None)
+            for i, part in enumerate(parts):
+                seed = builder.insert_element(seed, part, ir.IntType(32)(i))
+            return builder.shuffle_vector(seed, seed, indices([i % period for i in range(size)]))
+
+        pixel = vector([i // 3 for i in range(size)])
+        inside = builder.and_(
+            builder.icmp_signed(">=", pixel, repeated(start, 1)),
+            builder.icmp_signed("<", pixel, repeated(end, 1)),
+        )
+        data = context.make_array(signature.args[0])(context, builder, array).data
+        first_byte = builder.gep(data, [builder.mul(block, block.type(3))])
+        address = builder.bitcast(first_byte, vector.as_pointer())
+        mixed = builder.select(inside, repeated(colour, 3), builder.load(address, align=1))
+        builder.store(mixed, address, align=1)
+
+    return types.void(frame, types.intp, types.intp, types.intp, types.uint32), generate
+
+
+@kernel(fastmath=True)
+def fill_smooth(
+    work: np.ndarray, frame: np.ndarray, quads: np.ndarray, count: int, label: np.ndarray
+) -> None:
+    """Mix each layer into each pixel by the exact share of the pixel's area that it covers.
+
+    An edge records only how coverage changes from one row to the next, in the pixels that it
+    crosses. Summing down the columns then fills the shapes.
+    """
+    height, width, _ = frame.shape
+    strips = (width + BLOCK - 1) // BLOCK
+    for strip in range(strips):
+        for row in range(height):
+            _clear(work[strip], row * ROW, quads[0].colour)
+
+    left = top = FAR
+    right = bottom = -FAR
+    for index in range(1, count):
+        quad = quads[index]
+        sign = math.copysign(
+            1, _area(quad.corners[0], quad.corners[1], quad.corners[2], quad.corners[3])
+        )
+        for corner in range(4):
+            point = quad.corners[corner]
+            _trace(work, height, width, point, quad.corners[(corner + 1) % 4], sign, quad.colour)
+            left, right = min(left, point.real), max(right, point.real)
+            top, bottom = min(top, point.imag), max(bottom, point.imag)
+        if index + 1 == count or quads[index + 1].layer != quad.layer:
+            first, last = _pixel(top, height), _pixel(bottom, height) + 1
+            for strip in range(_pixel(left, width) // BLOCK, _pixel(right, width) // BLOCK + 1):
+                _close_layer(work[strip], first, last)
+            left = top = FAR
+            right = bottom = -FAR
+
+    for row in range(height):
+        for strip in range(strips):
+            _store(work[strip], row * ROW, frame[row, strip * BLOCK : (strip + 1) * BLOCK])
+    _add_label(frame, label)
+
+
+@kernel(forceinline=True)
+def _pixel(coordinate: float, size: int) -> int:
+    return int(min(max(coordinate, 0.0), size - 1.0))
+
+
+@kernel(fastmath=True, _nrt=False)
+def _trace(
+    work: np.ndarray,
+    height: int,
+    width: int,
+    start: complex,
+    end: complex,
+    sign: float,
+    colour: int,
+) -> None:
+    """Record that everything below an edge gains (or, if it runs leftwards, loses) a colour."""
+    if start.real > end.real:
+        start, end, sign = end, start, -sign
+    x, x_end = max(start.real, 0.0), min(end.real, float(width))
+    if x_end - x < 1e-6:
+        return
+    slope = (end.imag - start.imag) / (end.real - start.real)
+    y_at_0 = start.imag - slope * start.real
+    row_run = 1 / max(abs(slope), 1e-9)  # the x distance between two crossings of a row boundary
+    y = y_at_0 + slope * x
+    rows_ahead = max(math.floor(y) + 1, 0) - y if slope > 0 else y - min(math.floor(y), height)
+    next_row, next_column = x + rows_ahead * row_run, math.floor(x) + 1.0
+    paint = (
+        np.float32(colour & 255),
+        np.float32(colour >> 8 & 255),
+        np.float32(colour >> 16),
+        np.float32(1),
+    )
+    while x < x_end:
+        stop = min(next_row, next_column, x_end)
+        y = min(max(y_at_0 + slope * (x + stop) / 2, 0.0), float(height))
+        row, column = np.uintp(np.intp(y)), np.uintp(np.intp(x))
+        run = sign * (stop - x)
+        below = np.float32(run * (y - np.intp(y)))
+        here = np.float32(run) - below
+        strip = work[column // np.uintp(BLOCK)]
+        cell = np.intp(row * np.uintp(ROW) + column % np.uintp(BLOCK)) + CHANGE
+        for plane in range(4):
+            strip[np.uintp(cell + plane * BLOCK)] += here * paint[plane]
+            strip[np.uintp(cell + plane * BLOCK + ROW)] += below * paint[plane]
+        x = stop
+        next_row += row_run if next_row <= stop else 0.0
+        next_column += 1.0 if next_column <= stop else 0.0
+
+
+@kernel(fastmath=True, _nrt=False)
+def _clear(strip: np.ndarray, start: int, colour: int) -> None:
+    row = strip[start:]
+    for lane in range(BLOCK):
+        for channel in range(3):
+            row[CANVAS + channel * BLOCK + lane] = colour >> 8 * channel & 255
+
+
+@kernel(fastmath=True, _nrt=False)
+def _close_layer(strip: np.ndarray, first: int, last: int) -> None:
+    """Sum the changes down rows `first` to `last`, mix them into the canvas, and erase them."""
+    one, zero = np.float32(1), np.float32(0)
+    for number in range(first, last):
+        row = strip[number * ROW :]
+        for lane in range(BLOCK):
+            coverage = row[COVERAGE + lane]
+            row[COVERAGE + lane + ROW] += coverage
+            row[COVERAGE + lane] = zero
+            gain = one / max(coverage, one)  # Where shapes overlap, their colours are averaged.
+            kept = one - coverage * gain
+            for channel in range(3):
+                cell = channel * BLOCK + lane
+                paint = row[CHANGE + cell]
+                row[CHANGE + cell + ROW] += paint
+                row[CHANGE + cell] = zero
+                row[CANVAS + cell] = row[CANVAS + cell] * kept + paint * gain
+    for number in range(last, last + 2):
+        row = strip[number * ROW :]
+        for cell in range(CHANGE, ROW):
+            row[cell] = zero
+
+
+@kernel(fastmath=True, _nrt=False)
+def _store(strip: np.ndarray, start: int, pixels: np.ndarray) -> None:
+    row = strip[start:]
+    for lane in range(len(pixels)):
+        for channel in range(3):
+            # The margin keeps rounding noise from taking a flat colour down to the level below.
+            level = np.int32(row[CANVAS + channel * BLOCK + lane] + np.float32(0.02))
+            pixels[lane, channel] = min(max(level, np.int32(0)), np.int32(255))
+
+
+@kernel(forceinline=True, _nrt=False)
+def _add_label(frame: np.ndarray, label: np.ndarray) -> None:
+    """Lighten the frame's bottom left corner with a smaller picture, one row of bytes at a time."""
+    top = frame.shape[0] - label.shape[0]
+    for row in range(label.shape[0]):
+        line = frame[top + row].flat
+        for index in range(label.shape[1]):
+            line[index] = max(line[index], label[row, index])
