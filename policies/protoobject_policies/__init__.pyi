@@ -1,0 +1,13 @@
+from .agent import Agent as Agent
+from .config import load_experiment as load_experiment
+from .evolution.optimizers import Optimizer as Optimizer
+from .evolution.runner import Evolution as Evolution
+from .evolution.runner import evolve as evolve
+from .policies import ActionMap as ActionMap
+from .policies import AttentionPolicy as AttentionPolicy
+from .policies import Policy as Policy
+from .rollouts.evaluation import compare as compare
+from .rollouts.evaluation import evaluate as evaluate
+from .saccades import Reinforce as Reinforce
+from .saccades import ReservoirPolicy as ReservoirPolicy
+from .training.loop import train as train

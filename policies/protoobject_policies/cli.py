@@ -1,0 +1,172 @@
+"""The `protoobjects` command. Each command imports what it needs, so that `--help` is instant."""
+
+import importlib
+import json
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import protoobject_policies as api
+
+if TYPE_CHECKING:
+    from protoobject_policies import Agent
+
+app = typer.Typer(
+    help="Train, score and look at agents that see proto-objects.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+AgentName = Annotated[str, Argument(help="A shipped agent's name, an .npz, or a run's directory.")]
+Env = Annotated[str | None, Option(metavar="ID", help="Play this environment instead.")]
+EnvOptions = Annotated[
+    list[str] | None,
+    Option("--env-option", metavar="KEY=VALUE", help="An option for the environment; repeatable."),
+]
+Episodes = Annotated[int, Option(help="How many test seeds.")]
+Imports = Annotated[
+    list[str] | None,
+    Option("--import", metavar="MODULE", help="Import your own environment or policy first."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, with every episode's score.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Play on this Dask scheduler's workers.")
+]
+Workers = Annotated[int | None, Option(help="Processes; by default, one for each core.")]
+
+
+def _options(pairs: list[str] | None) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for pair in pairs or []:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"an option is written KEY=VALUE, got {pair!r}")
+        options[key] = text
+        with suppress(ValueError):  # What is no number, list or truth value is text.
+            options[key] = json.loads(text.lower() if text in ("True", "False") else text)
+    return options
+
+
+def _import(modules: list[str] | None) -> None:
+    for module in modules or []:
+        importlib.import_module(module)
+
+
+def _load(name: str, env: str | None, env_options: list[str] | None) -> "Agent":
+    return api.Agent.load(name).on(env, **_options(env_options))
+
+
+@app.command()
+def train(
+    source: Annotated[str, Argument(help="A preset, an environment's id, or a CONFIG.toml.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The run's directory.")],
+    generations: Annotated[int | None, Option(help="Stop after this many in all.")] = None,
+    minutes: Annotated[float | None, Option(help="Stop after this long in all.")] = None,
+    steps: Annotated[int | None, Option(help="Stop after this many environment steps.")] = None,
+    population: Annotated[int | None, Option(help="Candidates in a generation.")] = None,
+    episodes: Annotated[int | None, Option(help="Seeds for each candidate.")] = None,
+    optimizer: Annotated[str | None, Option(help="See the manual's training page.")] = None,
+    seed: Annotated[int | None, Option(help="Fixes the whole run.")] = None,
+    start: Annotated[str | None, Option(metavar="AGENT", help="Warm start from it.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    env_option: EnvOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Train an agent. Run the same command again to resume."""
+    from protoobject_policies.training.directory import AGENT, Checkpoint
+
+    _import(imports)
+    flags = {
+        "generations": generations,
+        "minutes": minutes,
+        "steps": steps,
+        "population": population,
+        "episodes": episodes,
+        "optimizer": optimizer,
+        "seed": seed,
+        "workers": workers,
+        "scheduler": scheduler,
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    experiment = api.load_experiment(source, start=start, env_options=_options(env_option), **given)
+    api.train(*experiment, out)
+    run = Checkpoint.read(out)
+    print(f"{out / AGENT}: validation score {run.best()[0]:.5g}, {len(run.log)} generations")
+
+
+@app.command()
+def evaluate(
+    agent: AgentName,
+    env: Env = None,
+    episodes: Episodes = 100,
+    as_json: Json = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    env_option: EnvOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Score an agent on test seeds: mean, 95% interval and objects per frame."""
+    _import(imports)
+    loaded = _load(agent, env, env_option)
+    result = api.evaluate(loaded, episodes, workers=workers, scheduler=scheduler)
+    print(json.dumps(result.summary()) if as_json else result)
+
+
+@app.command()
+def compare(
+    a: AgentName,
+    b: AgentName,
+    env: Env = None,
+    episodes: Episodes = 100,
+    as_json: Json = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    env_option: EnvOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Score two agents on the same test seeds, with a two-sided Mann-Whitney U test."""
+    _import(imports)
+    agents = [_load(name, env, env_option) for name in (a, b)]
+    first, second = (
+        api.evaluate(x, episodes, workers=workers, scheduler=scheduler) for x in agents
+    )
+    result = api.compare(first, second)
+    test = f"Mann-Whitney U = {result['u']:g}, two-sided p = {result['p']:.3g}"
+    print(json.dumps(result) if as_json else f"{a} on {first}\n{b} on {second}\n{test}")
+
+
+@app.command()
+def plot(
+    directories: Annotated[list[Path], Argument(help="Runs' directories, or folders of repeats.")],
+    out: Annotated[Path, Option(help="The picture: .png, .svg or .pdf.")] = Path("curves.png"),
+    x: Annotated[str, Option(help="generation, episodes, steps, seconds or cpu_seconds.")] = (
+        "generation"
+    ),
+    floor: Annotated[float | None, Option(help="The lowest score to show.")] = None,
+) -> None:
+    """Draw learning curves with 95% intervals. A folder of runs becomes one mean curve."""
+    from protoobject_policies.pictures import curves
+
+    curves.plot({str(path): curves.find_runs(path) for path in directories}, out, x, floor)
+    print(out)
+
+
+def main() -> None:
+    """Run the command line, and report any fault in one line."""
+    sys.path.append(str(Path.cwd()))  # For `module:Id`; last, so that it shadows nothing.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app()
+    except Exception as error:
+        from protoobject_policies.errors import one_line
+
+        print(f"error: {one_line(error)}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Evolution strategies over an agent's flat parameter vector."""

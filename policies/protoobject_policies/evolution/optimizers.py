@@ -1,0 +1,159 @@
+"""Black-box optimisers behind one ask/tell interface."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+
+class Optimizer(ABC):
+    """Maximises a noisy function of a vector, starting from the zero vector.
+
+    The runner shifts and scales vectors into an agent's parameters. It resumes a run by building
+    the optimiser afresh and telling it the recorded fitnesses again, so an optimiser needs no
+    saving of its own, but must draw all its randomness from `rng`.
+
+    Args:
+        size: The length of a vector.
+        population: How many vectors `ask` returns.
+        sigma: The standard deviation of the first steps.
+        rng: The optimiser's own random stream.
+    """
+
+    def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
+        self.size = size
+        self.population = population
+        self.sigma = sigma
+        self.rng = rng
+
+    @abstractmethod
+    def ask(self) -> NDArray:
+        """Return the next candidates, as a `(population, size)` array."""
+
+    @abstractmethod
+    def tell(self, fitness: NDArray) -> None:
+        """Learn the fitness of each candidate from the latest `ask`. Higher is better."""
+
+    @abstractmethod
+    def recommend(self) -> NDArray:
+        """Return the best guess at the optimum. This is what gets validated and saved."""
+
+
+class DiagonalCMA(Optimizer):
+    """pycma's CMA-ES with a diagonal covariance, whose time and memory are linear in `size`."""
+
+    def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
+        import cma  # It takes most of a second, which workers should not pay.
+
+        super().__init__(size, population, sigma, rng)
+        options = {
+            "popsize": population,
+            "seed": math.nan,  # Leaves NumPy's global generator alone.
+            "randn": lambda *shape: rng.standard_normal(shape),
+            "signals_filename": "",
+            "verbose": -9,
+            **self._options(),
+        }
+        self._strategy = cma.CMAEvolutionStrategy(np.zeros(size), sigma, options)
+        self._asked: list[NDArray] = []
+
+    def _options(self) -> dict[str, Any]:
+        return {"CMA_diagonal": True}
+
+    def ask(self) -> NDArray:
+        self._asked = self._strategy.ask()
+        return np.array(self._asked)
+
+    def tell(self, fitness: NDArray) -> None:
+        self._strategy.tell(self._asked, (-fitness).tolist())
+
+    def recommend(self) -> NDArray:
+        return np.array(self._strategy.mean)
+
+
+class FullCMA(DiagonalCMA):
+    """pycma's CMA-ES with a full covariance matrix: the paper's optimiser."""
+
+    # The covariance, its eigenvectors, and the work space of an update or a decomposition.
+    _MATRICES = 7
+    # Decomposing costs more than all the rest, so it waits until the covariance has moved by this
+    # share. With 1,406 parameters that is every 30 generations; pycma's own rule gives every third.
+    _STALE_SHARE = 0.001
+
+    def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
+        needed, available = self._MATRICES * 8 * size**2, psutil.virtual_memory().available
+        if needed > available:
+            raise ValueError(
+                f"a full covariance over {size:,} parameters needs {needed / 2**30:.0f} GB and "
+                f'{available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
+            )
+        super().__init__(size, population, sigma, rng)
+        sampler, rates = self._strategy.sm, self._strategy.sp
+        gap = self._STALE_SHARE / (rates.c1 + rates.cmu)
+        sampler.lazy_update_gap = max(sampler.lazy_update_gap, gap)
+
+    def _options(self) -> dict[str, Any]:
+        return {}
+
+
+class DifferentialEvolution(Optimizer):
+    """SciPy's DE/rand/1/bin (Storn and Price 1997).
+
+    Each generation has new seeds, so a parent's old fitness says little. Half of the population is
+    therefore the parents, played again beside their trials.
+    """
+
+    _LEAST_PARENTS = 5  # SciPy's limit.
+    _BOUND_SIGMAS = 1000  # SciPy needs bounds; these are out of reach.
+
+    def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
+        if population % 2 or population < 2 * self._LEAST_PARENTS:
+            raise ValueError(
+                f"differential evolution needs an even population of at least "
+                f"{2 * self._LEAST_PARENTS}, got {population}"
+            )
+        super().__init__(size, population, sigma, rng)
+        self._parents = sigma * rng.standard_normal((population // 2, size))
+        self._parents[0] = 0  # A warm start's agent is one of them.
+        self._trials = self._parents
+        self._best = 0
+
+    def ask(self) -> NDArray:
+        from scipy.optimize import Bounds, differential_evolution
+
+        def capture(vectors: NDArray) -> NDArray:
+            self._trials = vectors.T.copy()
+            return np.zeros(vectors.shape[1])
+
+        # SciPy has no ask/tell, but the last thing that one iteration evaluates is its trials.
+        bound = np.full(self.size, self._BOUND_SIGMAS * self.sigma)
+        differential_evolution(
+            capture,
+            Bounds(-bound, bound),
+            strategy="rand1bin",
+            maxiter=1,
+            init=self._parents,
+            rng=self.rng,
+            polish=False,
+            updating="deferred",
+            vectorized=True,
+        )
+        return np.vstack([self._parents, self._trials])
+
+    def tell(self, fitness: NDArray) -> None:
+        parents, trials = np.split(fitness, 2)
+        self._parents = np.where((trials >= parents)[:, None], self._trials, self._parents)
+        self._best = int(np.maximum(parents, trials).argmax())
+
+    def recommend(self) -> NDArray:
+        return self._parents[self._best].copy()
+
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    "cma": FullCMA,
+    "diagonal-cma": DiagonalCMA,
+    "de": DifferentialEvolution,
+}

@@ -1,0 +1,1 @@
+"""Figures, videos and tables of what agents see and how they learned."""

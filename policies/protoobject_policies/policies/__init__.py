@@ -1,0 +1,7 @@
+"""Policies: an observation and a flat parameter vector in, an action out."""
+
+from protoobject_policies.policies.actions import ActionMap
+from protoobject_policies.policies.attention import AttentionPolicy
+from protoobject_policies.policies.base import Policy
+
+__all__ = ["ActionMap", "AttentionPolicy", "Policy"]

@@ -1,0 +1,94 @@
+"""From a network's real-valued outputs to an action of any standard space."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.typing import ArrayLike, NDArray
+
+from gym_protoobjects.jit import kernel
+
+# tanh only reaches a bound at infinity, so an action on a bound is approached to within this share.
+_SATURATION = 0.995
+
+
+@kernel()
+def _squash(outputs: NDArray, bounds: NDArray, action: NDArray) -> None:
+    for i in range(outputs.size):
+        low, high, value = bounds[0, i], bounds[1, i], outputs[i]
+        if math.isfinite(high - low):
+            value = low + (high - low) / (1.0 + math.exp(-2.0 * value))  # tanh, onto [low, high]
+        action[i] = low if value < low else high if value > high else value
+
+
+class ActionMap:
+    """Turns a vector of `size` outputs into an action.
+
+    | Space | Rule |
+    |---|---|
+    | `Box` | tanh, stretched over the bounds; where a bound is infinite, the output, clipped |
+    | `Discrete` | The largest output |
+    | `MultiDiscrete` | The largest output of each group |
+    | `MultiBinary` | Each output's sign |
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space: Any = space
+        self._convert: Callable[[NDArray], Any]
+        if isinstance(space, spaces.Box):
+            self.size = space.low.size
+            self._bounds = np.array([space.low.ravel(), space.high.ravel()], dtype=np.float64)
+            plain = space.dtype == np.float32 and len(space.shape) == 1
+            self._convert = self._vector if plain else self._box
+        elif isinstance(space, spaces.Discrete):
+            self.size, self._convert = int(space.n), self._discrete
+        elif isinstance(space, spaces.MultiDiscrete):
+            self.size, self._convert = int(space.nvec.sum()), self._multi_discrete
+        elif isinstance(space, spaces.MultiBinary):
+            self.size, self._convert = math.prod(space.shape), self._multi_binary
+        else:
+            raise ValueError(
+                f"actions must be a Box, Discrete, MultiDiscrete or MultiBinary, got {space}"
+            )
+
+    def __call__(self, outputs: NDArray) -> Any:
+        """Return the action for an array of `size` outputs."""
+        if outputs.shape != (self.size,):
+            raise ValueError(f"expected {self.size} outputs, got shape {outputs.shape}")
+        return self._convert(outputs)
+
+    def outputs_for(self, action: ArrayLike) -> NDArray[np.float64]:
+        """Return outputs that give this `Box` action, or one next to it."""
+        target = np.asarray(action, dtype=np.float64).ravel()
+        if not isinstance(self.space, spaces.Box) or target.size != self.size:
+            raise ValueError(f"{action} is not an action of a Box, or not of {self.space}")
+        low, high = self._bounds
+        if not ((low <= target) & (target <= high)).all():
+            raise ValueError(f"the action {action} lies outside {self.space}")
+        bounded = np.isfinite(high - low) & (low < high)
+        share = (target - low)[bounded] / (high - low)[bounded]
+        outputs = target.copy()
+        outputs[bounded] = np.arctanh(np.clip(2 * share - 1, -_SATURATION, _SATURATION))
+        return outputs
+
+    def _vector(self, outputs: NDArray, dtype: type = np.float32) -> NDArray:
+        action: NDArray = np.empty(self.size, dtype)
+        _squash(outputs, self._bounds, action)
+        return action
+
+    def _box(self, outputs: NDArray) -> NDArray:
+        action = self._vector(outputs, np.float64).reshape(self.space.shape)
+        return (action if self.space.dtype.kind == "f" else action.round()).astype(self.space.dtype)
+
+    def _discrete(self, outputs: NDArray) -> int:
+        return int(self.space.start) + int(outputs.argmax())
+
+    def _multi_discrete(self, outputs: NDArray) -> NDArray:
+        groups = np.split(outputs, self.space.nvec.cumsum()[:-1])
+        choices = np.reshape([group.argmax() for group in groups], self.space.shape)
+        return (self.space.start + choices).astype(self.space.dtype)
+
+    def _multi_binary(self, outputs: NDArray) -> NDArray:
+        return (outputs > 0).astype(self.space.dtype).reshape(self.space.shape)

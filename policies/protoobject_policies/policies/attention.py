@@ -1,0 +1,127 @@
+"""The agent of Pinto and Tavares (2025): self-attention picks tokens, and an LSTM acts on them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import NDArray
+from pydantic import Field, validate_call
+
+from gym_protoobjects import FEATURES
+from protoobject_policies.policies import kernels
+from protoobject_policies.policies.actions import ActionMap
+from protoobject_policies.policies.base import Policy
+from protoobject_policies.policies.controller import Block, controller_blocks, join
+from protoobject_policies.policies.tokens import read_tokens, token_width
+
+Size = Annotated[int, Field(ge=1, le=1024)]
+
+
+class AttentionPolicy(Policy):
+    """Hard self-attention over a set of tokens, then an LSTM.
+
+    The defaults are the paper's: with three outputs and the wrapper's 12, that is 1,406 parameters.
+
+    Args:
+        observation_space: Of `ProtoObjectObservation`, in either form, or of `PatchObservation`.
+        action_space: Any `Box`, `Discrete`, `MultiDiscrete` or `MultiBinary`.
+        k: How many tokens reach the controller.
+        d: The size of a query and of a key.
+        hidden: The number of LSTM units.
+        transfer: The columns of a chosen token that the controller gets, by name or by index. For
+            any other function of the chosen tokens, override `transfer_function`.
+        grid: `(rows, columns)`, for tokens that lie on a grid as patches do. The controller then
+            gets each chosen token's place, as x and y in [-1, 1], in place of `transfer`.
+        prelu: Whether PReLU layers come before and after the queries and keys.
+        initial_action: The `Box` action of the untrained policy. By default, the centre.
+    """
+
+    @validate_call(config={"arbitrary_types_allowed": True})
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        k: Size = 1,
+        d: Size = 2,
+        hidden: Size = 16,
+        transfer: Annotated[Sequence[str | int], Field(min_length=1)] = ("x", "y"),
+        grid: tuple[Size, Size] | None = None,
+        prelu: bool = True,
+        initial_action: Sequence[float] | None = None,
+    ) -> None:
+        self._width = token_width(observation_space)
+        self._d = d
+        self._actions = ActionMap(action_space)
+        self._places = None if grid is None else _grid_places(grid, observation_space)
+        self._columns = _column_indices(transfer if grid is None else (), self._width)
+        self._chosen = np.full(k, -1)
+        self._features = np.zeros(k * self._columns.size, np.float32)
+        self._inputs = np.size(self.transfer_function(self._features, self._chosen))
+        self._state = np.zeros((2, hidden), np.float32)
+        self._outputs = np.zeros(self._actions.size, np.float32)
+
+        attention = [
+            Block(np.zeros(2 * d), 1.0),
+            Block(np.zeros((2 * d, self._width)), 1.0),
+            # A slope of 0 would erase the size features, which lie near -1.
+            Block(np.ones(self._width + 2 * d if prelu else 0), 1.0),
+        ]
+        controller = controller_blocks(self._inputs, hidden, self._actions, initial_action)
+        start, step_sizes = join(attention + controller)
+        super().__init__(observation_space, action_space, start)
+        self.step_sizes = step_sizes
+        self._attention, self._controller = np.split(self.params, [join(attention)[0].size])
+
+    def reset(self) -> None:
+        """Clear the LSTM's memory."""
+        self._state[:] = 0
+        self._chosen[:] = -1
+
+    def act(self, observation: Any) -> Any:
+        """Choose the top k tokens and step the controller on them."""
+        tokens = read_tokens(observation, self._width)
+        features, chosen = self._features, self._chosen
+        kernels.attend(tokens, self._attention, self._d, self._columns, chosen, features)
+        inputs = self.transfer_function(features, chosen)
+        if inputs is not features:
+            inputs = np.ascontiguousarray(inputs, np.float32).reshape(self._inputs)
+        kernels.control(inputs, self._controller, self._state, self._outputs)
+        return self._actions(self._outputs)
+
+    def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:
+        """Return the controller's input, always of one size.
+
+        Args:
+            features: The `transfer` columns of each of the k tokens, end to end; 0 if missing.
+            rows: Where the k tokens stand in the observation; -1 if missing.
+        """
+        return features if self._places is None else self._places[rows]
+
+    def importance(self, observation: Any) -> NDArray[np.float32]:
+        """Return the attention that each token receives. The values sum to their number."""
+        return kernels.importance(read_tokens(observation, self._width), self._attention, self._d)
+
+    def attended(self) -> list[int]:
+        """Return the rows that the latest `act` chose, most important first."""
+        return self._chosen[self._chosen >= 0].tolist()
+
+
+def _column_indices(columns: Sequence[str | int], width: int) -> NDArray[np.int64]:
+    for column in columns:
+        if column not in FEATURES[:width] and column not in range(width):
+            raise ValueError(
+                f"transfer takes indices below {width} and the names {', '.join(FEATURES)}; "
+                f"got {column!r}"
+            )
+    return np.array([FEATURES.index(c) if isinstance(c, str) else c for c in columns], np.int64)
+
+
+def _grid_places(grid: tuple[int, int], space: Space) -> NDArray[np.float32]:
+    """Each cell's centre, with a last row of zeros for the index of a missing token, -1."""
+    rows, columns = grid
+    if space.shape is None or space.shape[0] != rows * columns:
+        raise ValueError(f"a {rows}x{columns} grid does not match the observations, {space}")
+    y, x = np.indices(grid).reshape(2, -1) + 0.5
+    places = np.column_stack([2 * x / columns - 1, 2 * y / rows - 1])
+    return np.vstack([places, [0, 0]]).astype(np.float32)

@@ -1,0 +1,99 @@
+"""The interface between a policy and everything that trains, saves or plays it."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import ArrayLike, NDArray
+
+
+def check_params(vector: ArrayLike, size: int) -> NDArray[np.float32]:
+    """Return `vector` as float32, having made sure that it is `size` finite numbers."""
+    with np.errstate(over="ignore"):
+        params = np.asarray(vector, dtype=np.float32)
+    if params.shape != (size,):
+        raise ValueError(f"expected a vector of {size} parameters, got shape {params.shape}")
+    if not np.isfinite(params).all():
+        raise ValueError(f"parameter {np.argmin(np.isfinite(params))} is not a finite number")
+    return params
+
+
+class Policy(ABC):
+    """A function from observations to actions, with all that it learns in one flat vector.
+
+    A subclass is built as `cls(observation_space, action_space, **options)`, with options that JSON
+    can hold. It passes its starting parameters to this constructor and implements `act`. The
+    options are recorded here, so that workers and saved agents can build it again.
+
+    Example:
+        >>> class Constant(Policy):
+        ...     def __init__(self, observation_space, action_space):
+        ...         super().__init__(observation_space, action_space, np.zeros(action_space.n))
+        ...
+        ...     def act(self, observation):
+        ...         return int(self.params.argmax())
+
+    Attributes:
+        params: The parameters. `set_params` writes into this array, so views of it stay valid.
+        step_sizes: How far evolution moves each parameter, relative to the others.
+        options: The keyword arguments that the policy was built with, defaults included.
+    """
+
+    options: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        policy = super().__new__(cls)
+        signature = inspect.signature(cls.__init__)
+        call = signature.bind(policy, *args, **kwargs)
+        call.apply_defaults()
+        policy.options = {}
+        for name, value in list(call.arguments.items())[3:]:  # After self and the two spaces.
+            gathers = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+            policy.options.update(value if gathers else {name: value})
+        return policy
+
+    def __init__(self, observation_space: Space, action_space: Space, params: ArrayLike) -> None:
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.params = np.array(params, dtype=np.float32).ravel()
+        self.step_sizes = np.ones(self.params.size)
+
+    @property
+    def num_params(self) -> int:
+        """The length of the parameter vector."""
+        return self.params.size
+
+    def get_params(self) -> NDArray[np.float32]:
+        """Return a copy of the parameters."""
+        return self.params.copy()
+
+    def set_params(self, vector: ArrayLike) -> None:
+        """Replace the parameters."""
+        self.params[:] = check_params(vector, self.num_params)
+
+    def reset(self) -> None:  # noqa: B027 - a policy with no memory has nothing to do here
+        """Forget the previous episode."""
+
+    @abstractmethod
+    def act(self, observation: Any) -> Any:
+        """Return the action for this observation."""
+
+    def attended(self) -> Sequence[int]:
+        """Return the rows of the latest observation that the policy chose, best first."""
+        return []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling the attributes one by one would cut the tie between `params` and its views.
+        spaces = (self.observation_space, self.action_space)
+        return _rebuild, (type(self), spaces, self.options, self.params)
+
+
+def _rebuild(
+    cls: Any, spaces: tuple[Space, Space], options: dict[str, Any], params: ArrayLike
+) -> Policy:
+    policy = cls(*spaces, **options)
+    policy.set_params(params)
+    return policy

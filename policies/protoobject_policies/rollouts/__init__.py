@@ -1,0 +1,1 @@
+"""Playing many episodes: seeds, workers and scores."""

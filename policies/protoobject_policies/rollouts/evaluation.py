@@ -1,0 +1,95 @@
+"""An agent's score: the plain environment's return on test seeds."""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from protoobject_policies.agent import Agent
+from protoobject_policies.rollouts import seeds
+from protoobject_policies.rollouts.player import Player
+from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, open_pool
+from protoobject_policies.rollouts.statistics import mann_whitney, margin
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The returns of test seeds 0, 1, 2 and so on, and what the agent saw.
+
+    Attributes:
+        env: The environment's id.
+        scores: One return for each seed.
+        objects_per_frame: The mean number of tokens; 0 if the observations are no set.
+    """
+
+    env: str
+    scores: NDArray
+    objects_per_frame: float
+
+    @property
+    def mean(self) -> float:
+        """The mean return."""
+        return float(self.scores.mean())
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the mean's 95% interval; NaN for one episode."""
+        return margin(self.scores)
+
+    def summary(self) -> dict[str, Any]:
+        """Return the evaluation as plain data for JSON."""
+        half = self.margin
+        return {
+            "env": self.env,
+            "episodes": self.scores.size,
+            "mean": self.mean,
+            "interval": None if math.isnan(half) else [self.mean - half, self.mean + half],
+            "objects_per_frame": self.objects_per_frame,
+            "scores": self.scores.tolist(),
+        }
+
+    def __str__(self) -> str:
+        digits = 2 if abs(self.scores).max() > 1 else 4
+        spread = f" +- {self.margin:.{digits}f}, 95% interval" if self.scores.size > 1 else ""
+        seen = f", {self.objects_per_frame:.1f} objects per frame" if self.objects_per_frame else ""
+        return f"{self.env}: mean {self.mean:.{digits}f}{spread} (n={self.scores.size}){seen}"
+
+
+def evaluate(
+    agent: Agent,
+    episodes: int = 100,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Evaluation:
+    """Score an agent on the first `episodes` test seeds, which training never uses.
+
+    Args:
+        agent: Plays its own environment; for another, pass `agent.on(env_id)`.
+        episodes: How many seeds.
+        workers: How many processes; by default, one for each core.
+        scheduler: The address of a Dask scheduler to play on instead.
+        executor: Any `concurrent.futures` executor to play on instead.
+        progress: Whether to show a progress bar.
+    """
+    if not 1 <= episodes <= len(seeds.TEST):
+        raise ValueError(f"episodes must be from 1 to {len(seeds.TEST):,}, got {episodes}")
+    with (
+        Player(agent, open_pool(workers, scheduler, executor), DEFAULT_TIMEOUT) as player,
+        tqdm(
+            total=episodes, unit="episode", leave=False, disable=None if progress else True
+        ) as bar,
+    ):
+        played = player.play(agent.get_params()[None], seeds.TEST[:episodes], progress=bar.update)
+    return Evaluation(agent.recipe.id, played.score[0], played.tokens.sum() / played.steps.sum())
+
+
+def compare(first: Evaluation, second: Evaluation) -> dict[str, Any]:
+    """Return both summaries, and `u` and `p` of the paper's two-sided Mann-Whitney U test."""
+    u, p = mann_whitney(first.scores, second.scores)
+    return {"a": first.summary(), "b": second.summary(), "u": u, "p": p}

@@ -1,0 +1,139 @@
+"""Many episodes over a pool, with results that do not depend on the pool."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import Self
+
+import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
+
+from protoobject_policies.agent import Agent
+from protoobject_policies.errors import WorkerError
+from protoobject_policies.rollouts.episodes import PLAIN, Cutoff, Outcome, play_task
+from protoobject_policies.rollouts.pools import Pool
+
+MAX_REPLAYS = 3
+# A longer task would blur the line between slow and hung.
+_MAX_TASK_SECONDS = 1.0
+# Starting a worker and compiling its kernels is no hang, whatever the timeout.
+_START_SECONDS = 120.0
+
+Episode = tuple[NDArray, int]
+Progress = Callable[[int], object]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The fields of `Outcome`, each as an array of `[candidate, seed]`."""
+
+    score: NDArray
+    steps: NDArray
+    tokens: NDArray
+    cpu_seconds: NDArray
+
+
+class Player:
+    """Plays an agent with any parameters on any seeds. Use it as a context manager.
+
+    Args:
+        agent: Gives the environment's recipe and the policy.
+        pool: Closed with the player.
+        timeout: Seconds without a finished task after which the workers count as hung.
+    """
+
+    def __init__(self, agent: Agent, pool: Pool, timeout: float) -> None:
+        self._agent = agent
+        self._pool = pool
+        self._timeout = timeout
+        self._pickled_agent = b""
+        self._episode_seconds = math.inf
+        self._pending: dict[Future, list[int]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.close()
+        self._abandon()
+
+    def play(
+        self,
+        candidates: NDArray,
+        seeds: Sequence[int],
+        cutoff: Cutoff = PLAIN,
+        progress: Progress | None = None,
+    ) -> Outcomes:
+        """Play every candidate on every seed, and tell `progress` of episodes as they end."""
+        vectors = list(np.asarray(candidates, np.float32))
+        episodes = [(params, seed) for params in vectors for seed in seeds]
+        if not self._pickled_agent:
+            self._pickled_agent = cloudpickle.dumps(self._agent.for_workers())
+            # One worker takes a step alone, so that the rest find its compiled kernels on disk.
+            self._play(episodes[:1], Cutoff(max_steps=1), max(self._timeout, _START_SECONDS), None)
+        started = time.monotonic()
+        table = np.array(self._play(episodes, cutoff, self._timeout, progress))
+        busy = min(len(episodes), max(1, self._pool.workers()))
+        self._episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
+        return Outcomes(*table.T.reshape(-1, len(vectors), len(seeds)))
+
+    def _play(
+        self, episodes: list[Episode], cutoff: Cutoff, timeout: float, progress: Progress | None
+    ) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        strikes: Counter[int] = Counter()
+        while missing := [i for i in range(len(episodes)) if i not in outcomes]:
+            try:
+                for task in self._tasks(missing, strikes):
+                    work = (self._pickled_agent, [episodes[i] for i in task], cutoff)
+                    self._pending[self._pool.executor.submit(play_task, *work)] = task
+                self._collect(outcomes, timeout, progress)
+            except (TimeoutError, *self._pool.lost_worker) as fault:
+                # Tasks start in order, so the oldest unfinished ones were running.
+                running = list(self._pending.values())[: max(1, self._pool.workers())]
+                strikes.update(i for task in running or [missing[:1]] for i in task)
+                seeds = {episodes[i][1] for i in missing if strikes[i] > MAX_REPLAYS}
+                if seeds:
+                    what = f"hung for {timeout:g} s" if type(fault) is TimeoutError else "crashed"
+                    raise WorkerError(
+                        f"a worker {what}, {MAX_REPLAYS + 1} times, in the episode with seed "
+                        + " or ".join(map(str, sorted(seeds)))
+                    ) from fault
+                self._pool.restart()
+                self._abandon()
+        return [outcomes[i] for i in range(len(episodes))]
+
+    def _tasks(self, missing: list[int], strikes: Counter[int]) -> Iterator[list[int]]:
+        """Batch episodes: large tasks first, for low overhead, and small ones to end together."""
+        yield from ([i] for i in missing if strikes[i])  # Alone, so that a culprit can be named.
+        rest = [i for i in missing if not strikes[i]]
+        workers = max(1, self._pool.workers())
+        worthwhile = math.ceil(self._pool.task_seconds / self._episode_seconds)
+        least = min(worthwhile, math.ceil(len(rest) / workers))
+        most = int(_MAX_TASK_SECONDS / self._episode_seconds)
+        while rest:
+            size = max(1, least, min(most, len(rest) // (2 * workers)))
+            yield rest[:size]
+            del rest[:size]
+
+    def _collect(
+        self, outcomes: dict[int, Outcome], timeout: float, progress: Progress | None
+    ) -> None:
+        while self._pending:
+            done, _ = wait(self._pending, timeout, FIRST_COMPLETED)
+            if not done and self._pool.workers():  # With none, a cluster is still in the queue.
+                raise TimeoutError
+            for future in sorted(done, key=lambda future: future.exception() is not None):
+                results = future.result()
+                outcomes.update(zip(self._pending.pop(future), results, strict=True))
+                if progress:
+                    progress(len(results))
+
+    def _abandon(self) -> None:
+        for future in self._pending:
+            future.cancel()
+        self._pending.clear()

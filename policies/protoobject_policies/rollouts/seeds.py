@@ -1,0 +1,13 @@
+"""Three ranges of environment seeds that never overlap."""
+
+import numpy as np
+
+TEST = range(0, 1_000_000)
+VALIDATION = range(TEST.stop, 2_000_000)
+TRAINING = range(VALIDATION.stop, 2**31)
+
+
+def training_seeds(run_seed: int, generation: int, count: int) -> list[int]:
+    """Return the seeds that all candidates of one generation play."""
+    rng = np.random.default_rng([run_seed, generation, TRAINING.start])
+    return rng.integers(TRAINING.start, TRAINING.stop, count).tolist()

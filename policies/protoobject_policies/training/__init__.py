@@ -1,0 +1,1 @@
+"""What every way of learning shares: settings, the run directory and the outer loop."""

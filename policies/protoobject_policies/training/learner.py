@@ -1,0 +1,86 @@
+"""What the outer loop needs from a way of learning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple
+
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from protoobject_policies.agent import Agent
+from protoobject_policies.rollouts import seeds
+
+
+class Report(NamedTuple):
+    """Episodes that were played, for training or for validation.
+
+    Attributes:
+        scores: One for each candidate or episode; the log takes their mean, interval and best.
+        episodes: How many were played.
+        steps: How many environment steps they took.
+        worker_seconds: CPU time that they cost outside this process.
+    """
+
+    scores: NDArray
+    episodes: int
+    steps: int
+    worker_seconds: float = 0.0
+
+
+class Learner(ABC):
+    """Improves an agent's parameters, a generation at a time, and can be put down and resumed."""
+
+    @abstractmethod
+    def step(self, generation: int) -> Report:
+        """Learn for one generation, counted from 0."""
+
+    @abstractmethod
+    def params(self) -> NDArray:
+        """Return the agent's whole parameter vector as it now stands."""
+
+    @abstractmethod
+    def validate(self) -> Report:
+        """Play `params()` on the validation set, without changing anything."""
+
+    @abstractmethod
+    def state(self) -> Mapping[str, ArrayLike]:
+        """Return all that `restore` needs. It is called every generation, and must not change."""
+
+    @abstractmethod
+    def restore(self, state: Mapping[str, NDArray]) -> None:
+        """Carry on from `state()`, exactly as if never stopped."""
+
+
+class Settings(BaseModel, ABC):
+    """What all ways of learning take. A run ends at the first of its limits.
+
+    Attributes:
+        seed: Fixes the whole run.
+        generations: The limit on generations.
+        minutes: The limit on wall-clock time, summed over resumptions.
+        steps: The limit on training's environment steps.
+        target: Stop once the validation score reaches this.
+        validate_every: Generations between validations. A run's last generation gets one too.
+        validation_episodes: The size of the validation set.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # The settings that may change when a run resumes, since no generation's result depends on them.
+    FREE: ClassVar[frozenset[str]] = frozenset({"generations", "minutes", "steps", "target"})
+
+    seed: int = Field(0, ge=0, lt=2**63)
+    generations: int = Field(1000, ge=1, le=10**7)
+    minutes: float | None = Field(None, gt=0)
+    steps: int | None = Field(None, ge=1)
+    target: float | None = None
+    validate_every: int = Field(25, ge=1)
+    validation_episodes: int = Field(32, ge=1, le=len(seeds.VALIDATION))
+
+    @abstractmethod
+    def learner(self, agent: Agent) -> AbstractContextManager[Learner]:
+        """Start learning from the agent's present parameters, which stay as they are."""
+
+    def describe(self) -> dict[str, Any]:
+        """Return the settings as plain data."""
+        return self.model_dump(mode="json")
