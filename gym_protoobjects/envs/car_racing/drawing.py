@@ -14,6 +14,7 @@ from gym_protoobjects.envs.car_racing import physics, raster, scene, track
 LABEL_MIDDLE = 750  # window pixels from the top to the middle of the score
 V0_LABEL_LEFT, V3_LABEL_CENTRE = 20, 60  # window pixels
 V0_FONT_SCALE = 48 / 42  # its digits' size over v3's
+CHARACTERS = "0123456789-"
 
 
 class Palette(NamedTuple):
@@ -95,10 +96,8 @@ class Painter:
 
 @functools.cache
 def _labels(size: tuple[int, int], smooth: bool) -> Callable[[int | str], np.ndarray]:
-    """A function from a score to the frame's bottom left corner, as rows of RGB bytes."""
+    """A function from a score to the frame's bottom left corner, in grey."""
     height, width = size
-    with (resources.files(__package__) / "digits.npz").open("rb") as file:
-        glyphs = dict(np.load(file))
     row_edges = np.linspace(0, scene.WINDOW_HEIGHT, height + 1)
     row_edges = row_edges[row_edges >= scene.PANEL_TOP]
     column_edges = np.linspace(0, scene.WINDOW_WIDTH, width + 1)
@@ -115,7 +114,7 @@ def _labels(size: tuple[int, int], smooth: bool) -> Callable[[int | str], np.nda
     # A lap's scores all fit at 96 x 96, where they are needed at every step.
     @functools.lru_cache(maxsize=20_000_000 // (height * width))
     def label(score: int | str) -> np.ndarray:
-        text = np.hstack([glyphs[character] for character in str(score).zfill(4)])
+        text = typeset(str(score).zfill(4))
         rows, columns = text.shape
         scale = 1 if smooth else V0_FONT_SCALE
         left = V3_LABEL_CENTRE - columns // 2 if smooth else V0_LABEL_LEFT
@@ -123,6 +122,27 @@ def _labels(size: tuple[int, int], smooth: bool) -> Callable[[int | str], np.nda
         used = math.ceil((left + columns * scale) * width / scene.WINDOW_WIDTH)
         down = weights((row_edges - top) / scale, rows)
         across = weights((column_edges[: used + 1] - left) / scale, columns)
-        return (down @ text @ across.T).astype(np.uint8).repeat(3, axis=1)
+        return (down @ text @ across.T).astype(np.uint8)
 
     return label
+
+
+def typeset(number: str) -> np.ndarray:
+    """A grey picture of digits and minus signs, as pygame sets them in its default font at 42."""
+    font = _font()
+    codes = [CHARACTERS.index(character) for character in number]
+    lefts = [0, *font["advances"][codes[:-1], codes[1:]].cumsum().astype(int)]
+    rows, columns = font[number[-1]].shape
+    picture = np.zeros((rows, lefts[-1] + columns), np.uint8)
+    for left, character in zip(lefts, number, strict=True):
+        glyph = font[character]
+        place = picture[:, left : left + glyph.shape[1]]
+        np.maximum(place, glyph, out=place)
+    return picture
+
+
+@functools.cache
+def _font() -> dict[str, np.ndarray]:
+    """Each character's picture in FreeSans Bold, and "advances": the pixels from one to the next."""
+    with (resources.files(__package__) / "digits.npz").open("rb") as file:
+        return dict(np.load(file))

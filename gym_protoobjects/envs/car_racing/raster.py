@@ -58,7 +58,7 @@ def fill_sharp(frame: np.ndarray, quads: np.ndarray, count: int, label: np.ndarr
                 right = min(right, slope * row + as_right)
             if left < right:
                 start = row * width
-                _fill_span(frame, start + math.ceil(left), start + math.ceil(right), colour)
+                _fill_span(frame, start + int(left), start + int(right), colour)
     _add_label(frame, label)
 
 
@@ -71,7 +71,7 @@ def _edge(start: complex, end: complex) -> tuple[float, float, float]:
     rise = end.imag - start.imag
     slope = (end.real - start.real) / rise if rise != 0 else 0.0
     upper = start if rise > 0 else end  # Two shapes that share the edge then agree on every bit.
-    column = upper.real - 0.5 + slope * (0.5 - upper.imag)
+    column = upper.real + 0.5 + slope * (0.5 - upper.imag)
     return slope, column if rise < 0 else -FAR, column if rise > 0 else FAR
 
 
@@ -88,50 +88,53 @@ def _area(a: complex, b: complex, c: complex, d: complex) -> float:
 
 @kernel(forceinline=True, _nrt=False)
 def _fill_span(frame: np.ndarray, start: int, end: int, colour: int) -> None:
-    last_block = frame.shape[0] * frame.shape[1] - BLOCK
-    while True:
-        block = min(start, last_block)
-        _fill_in_block(frame, block, start - block, min(end - block, BLOCK), colour)
+    """Colour a run of pixels, which are counted from the start of the frame."""
+    height, width, _ = frame.shape
+    if end + BLOCK > height * width:  # A block could run past the frame.
+        for pixel in range(start, end):
+            for channel in range(3):
+                frame[pixel // width, pixel % width, channel] = colour >> 8 * channel & 255
+        return
+    while end - start > BLOCK:
+        _fill_block(frame, start, BLOCK, colour)
         start += BLOCK
-        if start >= end:
-            break
+    _fill_block(frame, start, end - start, colour)
 
 
 @intrinsic
-def _fill_in_block(_: Any, frame: Any, block: Any, start: Any, end: Any, colour: Any) -> Any:
-    """Colour pixels `start` to `end` of the BLOCK that begin at pixel `block`, without a branch.
+def _fill_block(_: Any, frame: Any, start: Any, length: Any, colour: Any) -> Any:
+    """Colour the first `length` of the BLOCK pixels from `start` on, and rewrite the rest as is.
 
     Spans are short and of every length, so a loop over their bytes would spend its time on
-    mispredicted exits. This is one masked vector write, in LLVM's portable instructions.
+    mispredicted exits. This is a masked vector write, in LLVM's portable instructions.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, block, start, end, colour = arguments
-        byte, size = ir.IntType(8), 3 * BLOCK
-        vector, indices = ir.VectorType(byte, size), ir.VectorType(ir.IntType(32), size)
+        array, start, length, colour = arguments
+        byte, word = ir.IntType(8), ir.IntType(32)
+        vector = ir.VectorType(byte, BLOCK)  # LLVM shuffles odd sizes byte by byte, so use three.
 
-        def repeated(word: Any, period: int) -> Any:
-            """The lowest `period` bytes of an integer, over and over."""
-            parts = [
-                builder.trunc(builder.lshr(word, word.type(8 * i)), byte) for i in range(period)
-            ]
-            seed = ir.VectorType(byte, period)(None)
-            for i, part in enumerate(parts):
-                seed = builder.insert_element(seed, part, ir.IntType(32)(i))
-            return builder.shuffle_vector(seed, seed, indices([i % period for i in range(size)]))
+        def pick(source: Any, indices: list[int]) -> Any:
+            return builder.shuffle_vector(source, source, ir.VectorType(word, len(indices))(indices))
 
-        pixel = vector([i // 3 for i in range(size)])
-        inside = builder.and_(
-            builder.icmp_signed(">=", pixel, repeated(start, 1)),
-            builder.icmp_signed("<", pixel, repeated(end, 1)),
-        )
+        def repeat(value: Any, times: int) -> Any:
+            empty = ir.VectorType(value.type, times)(None)
+            return pick(builder.insert_element(empty, value, word(0)), [0] * times)
+
+        channels = builder.bitcast(repeat(colour, BLOCK // 4), vector)
+        limit = repeat(builder.trunc(length, byte), BLOCK)
         data = context.make_array(signature.args[0])(context, builder, array).data
-        first_byte = builder.gep(data, [builder.mul(block, block.type(3))])
-        address = builder.bitcast(first_byte, vector.as_pointer())
-        mixed = builder.select(inside, repeated(colour, 3), builder.load(address, align=1))
-        builder.store(mixed, address, align=1)
+        first_byte = builder.gep(data, [builder.mul(start, start.type(3))])
+        vectors = builder.bitcast(first_byte, vector.as_pointer())
+        for part in range(3):
+            offsets = range(part * BLOCK, (part + 1) * BLOCK)
+            inside = builder.icmp_signed("<", vector([i // 3 for i in offsets]), limit)
+            paint = pick(channels, [i % 3 for i in offsets])
+            address = builder.gep(vectors, [word(part)])
+            mixed = builder.select(inside, paint, builder.load(address, align=1))
+            builder.store(mixed, address, align=1)
 
-    return types.void(frame, types.intp, types.intp, types.intp, types.uint32), generate
+    return types.void(frame, types.intp, types.intp, types.uint32), generate
 
 
 @kernel(fastmath=True)
@@ -268,9 +271,11 @@ def _store(strip: np.ndarray, start: int, pixels: np.ndarray) -> None:
 
 @kernel(forceinline=True, _nrt=False)
 def _add_label(frame: np.ndarray, label: np.ndarray) -> None:
-    """Lighten the frame's bottom left corner with a smaller picture, one row of bytes at a time."""
+    """Lay a smaller grey picture, whose black is clear, over the frame's bottom left corner."""
     top = frame.shape[0] - label.shape[0]
     for row in range(label.shape[0]):
-        line = frame[top + row].flat
-        for index in range(label.shape[1]):
-            line[index] = max(line[index], label[row, index])
+        for column in range(label.shape[1]):
+            grey = label[row, column]
+            if grey:
+                for channel in range(3):
+                    frame[top + row, column, channel] = grey
