@@ -15,8 +15,8 @@ def count_params(kernel_size: int, layers: int) -> int:
 def fold(params: np.ndarray, kernel_size: int, layers: int) -> np.ndarray:
     """Turn parameters into float32 filters that take pixel values straight to levels out of 256.
 
-    Each filter is a row of weights and then its bias, with the residual ``x +`` added to its centre
-    weight. A stack of 1x1 layers is one affine map, of shape (3, 4); 3x3 gives (layers, 3, 28).
+    Each filter is a column of weights and then its bias, with the residual ``x +`` added to its centre
+    weight. A stack of 1x1 layers is one affine map, of shape (4, 3); 3x3 gives (layers, 28, 3).
     """
     taps = kernel_size**2
     by_layer = params.reshape(layers, -1)
@@ -26,9 +26,9 @@ def fold(params: np.ndarray, kernel_size: int, layers: int) -> np.ndarray:
     filters[..., taps // 2 : -1 : taps] += np.eye(CHANNELS)
     filters[-1] *= LEVELS / PIXEL_MAX
     if kernel_size > 1:
-        return filters.astype(np.float32)
+        return np.ascontiguousarray(filters.swapaxes(1, 2), np.float32)
     combined = filters[0]
     for layer in filters[1:]:
         combined = layer[:, :-1] @ combined
         combined[:, -1] += layer[:, -1]
-    return combined.astype(np.float32)
+    return np.ascontiguousarray(combined.T, np.float32)

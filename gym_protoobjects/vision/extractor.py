@@ -12,7 +12,7 @@ from gym_protoobjects.vision.kernels import MAX_SIDE, extract
 from gym_protoobjects.vision.stages import Stages, trace
 
 MAX_LAYERS = 8
-MAX_PARAM = 1e6  # far past saturating every colour
+MAX_PARAM = 1000  # far past saturating every colour, yet eight layers cannot overflow a float32
 
 
 class ProtoObjectExtractor:

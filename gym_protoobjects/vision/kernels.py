@@ -13,14 +13,24 @@ The stages share this module because Numba's cache does not notice edits to othe
 
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba import uint64 as at
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from gym_protoobjects.jit import kernel
+from gym_protoobjects.vision.lanes import (
+    BLOCK,
+    LANES,
+    load,
+    load_rgb,
+    mismatches,
+    multiply_add,
+    repeat,
+    rgb_differs,
+    store,
+    store_packed,
+)
 
 FEATURES = (
     "red", "green", "blue", "x", "y", "area", "width", "height", "box_area", "aspect", "extent"
@@ -29,12 +39,13 @@ RED, GREEN, BLUE, X, Y, AREA, WIDTH, HEIGHT, BOX_AREA, ASPECT, EXTENT = range(le
 NUM_FEATURES = len(FEATURES)
 
 MAX_SIDE = 1 << 14  # pixels; keeps every position within an int32
-BAND_STRIDE = 2 * MAX_SIDE
+BAND_SHIFT = MAX_SIDE.bit_length()
+BAND_STRIDE = 1 << BAND_SHIFT
 GAP_COLOUR = -1  # a real colour is 0x00BBGGRR, with each channel's unused low bits cleared
 GAP_REGION = 0
 FIRST_RUN = 2  # two gap runs lead, so that a run above always has a left neighbour
-BLOCK = 64  # values compared in one go
-BIAS = 3  # column of a 1x1 filter, after its three weights
+TAPS_1X1, TAPS_3X3 = 3, 27  # a filter's weights; its bias comes next
+MARGIN = LANES  # gap colours before a row's own, as many as keep the row aligned
 RING = 4  # rows that each 3x3 layer keeps: three, rounded up to a power of two
 
 REGION = np.dtype(
@@ -43,11 +54,20 @@ REGION = np.dtype(
         ("row_sum", np.int64),
         ("area", np.int32),
         ("colour", np.int32),
-        ("left", np.int16),
-        ("right", np.int16),  # exclusive, like bottom
-        ("top", np.int16),
-        ("bottom", np.int16),
+        ("left", np.int32),
+        ("right", np.int32),  # exclusive, like bottom
+        ("top", np.int32),
+        ("bottom", np.int32),
     ]
+)
+
+# Inlined, free of reference counting, and not callable from Python, which saves compile time.
+_helper = numba.njit(
+    forceinline=True,
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    error_model="numpy",
 )
 
 
@@ -59,109 +79,111 @@ class Runs(NamedTuple):
     band_top: np.ndarray  # each band's first row, then the frame's height
 
 
-@intrinsic
-def _mismatches(_: Any, values: Any, first: Any, second: Any) -> Any:
-    """Bit i of the result says whether ``values[first + i] != values[second + i]``, i < BLOCK."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(values)(context, builder, arguments[0]).data
-        block = ir.VectorType(context.get_data_type(values.dtype), BLOCK)
-        pointers = [builder.gep(data, [offset]) for offset in arguments[1:]]
-        left, right = (
-            builder.load(builder.bitcast(p, block.as_pointer()), align=1) for p in pointers
-        )
-        return builder.bitcast(builder.icmp_unsigned("!=", left, right), ir.IntType(BLOCK))
-
-    return types.uint64(values, types.intp, types.intp), generate
-
-
-@kernel(inline="always")
-def _same(values: np.ndarray, first: int, second: int, length: int) -> bool:
-    """Whether two stretches are known to be equal. Short ones are not worth the look."""
-    if length < BLOCK:
+@_helper
+def _repeats_above(pixels: np.ndarray, source: int, row_bytes: int) -> bool:
+    """Whether the row at byte `source` is known to equal the one above. Short rows are not tried."""
+    if source == 0 or row_bytes < BLOCK:
         return False
-    different = _mismatches(values, first + length - BLOCK, second + length - BLOCK)
-    for offset in range(0, length - BLOCK, BLOCK):
-        different |= _mismatches(values, first + offset, second + offset)
-    return different == 0
+    final = source + row_bytes - BLOCK
+    for index in range(source, final, BLOCK):
+        if mismatches(pixels, index, index - row_bytes):
+            return False
+    return not mismatches(pixels, final, final - row_bytes)
 
 
-@kernel(forceinline=True)
-def _level(value: np.float32) -> np.int32:
-    value = value if value > np.float32(0) else np.float32(0)
-    return np.int32(value if value < np.float32(255) else np.float32(255))
-
-
-@kernel(forceinline=True)
-def quantise(red: np.float32, green: np.float32, blue: np.float32, bits: int) -> np.int32:
-    """Pack the top `bits` bits of each channel's level out of 256."""
-    mask = (0xFF00 >> bits & 0xFF) * 0x010101
-    return np.int32((_level(red) | _level(green) << 8 | _level(blue) << 16) & mask)
-
-
-@kernel(forceinline=True)
-def _filter(filters: np.ndarray, channel: int) -> tuple:
+@_helper
+def _weigh(filters: np.ndarray, tap: int, values: Any, rgb: tuple) -> tuple:
+    """Add one tap's share of `values` to each output channel."""
     return (
-        filters[channel, RED],
-        filters[channel, GREEN],
-        filters[channel, BLUE],
-        filters[channel, BIAS],
+        multiply_add(filters[at(tap), RED], values, rgb[RED]),
+        multiply_add(filters[at(tap), GREEN], values, rgb[GREEN]),
+        multiply_add(filters[at(tap), BLUE], values, rgb[BLUE]),
     )
 
 
-@kernel(forceinline=True)
-def _mix(weights: tuple, red: np.float32, green: np.float32, blue: np.float32) -> np.float32:
-    return (weights[RED] * red + weights[GREEN] * green) + (weights[BLUE] * blue + weights[BIAS])
-
-
-@kernel(inline="always")
-def convolve_1x1(pixels: np.ndarray, filters: np.ndarray, bits: int, colours: np.ndarray) -> None:
-    """Convolve and quantise one row of interleaved RGB."""
-    to_red, to_green, to_blue = (
-        _filter(filters, RED),
-        _filter(filters, GREEN),
-        _filter(filters, BLUE),
+@_helper
+def _biases(filters: np.ndarray, tap: int) -> tuple:
+    return (
+        repeat(filters[at(tap), RED]),
+        repeat(filters[at(tap), GREEN]),
+        repeat(filters[at(tap), BLUE]),
     )
-    for x in range(len(colours)):
-        r = np.float32(pixels[at(3 * x + RED)])
-        g = np.float32(pixels[at(3 * x + GREEN)])
-        b = np.float32(pixels[at(3 * x + BLUE)])
-        colours[x] = quantise(
-            _mix(to_red, r, g, b), _mix(to_green, r, g, b), _mix(to_blue, r, g, b), bits
-        )
 
 
-@kernel()
-def _split_channels(pixels: np.ndarray, planes: np.ndarray) -> None:
-    for x in range(len(pixels) // 3):
-        for channel in range(3):
-            planes[channel, at(x + 1)] = pixels[at(3 * x + channel)]
+@_helper
+def convolve_1x1(pixels: np.ndarray, index: int, filters: np.ndarray) -> tuple:
+    """Convolve the `LANES` pixels that start at byte `index`."""
+    red, green, blue = load_rgb(pixels, index)
+    rgb = _weigh(filters, RED, red, _biases(filters, TAPS_1X1))
+    return _weigh(filters, BLUE, blue, _weigh(filters, GREEN, green, rgb))
 
 
-@kernel()
-def convolve_3x3(
-    rows: np.ndarray, row: int, last: int, filters: np.ndarray, out: np.ndarray
-) -> None:
-    """Convolve one row of a ring ``rows[row % RING, channel, 1 + column]``, borders repeated."""
-    width = out.shape[1] - 2
-    up, here, down = max(row - 1, 0) % RING, row % RING, min(row + 1, last) % RING
-    for slot in (up, here, down):
-        for channel in range(3):
-            rows[slot, channel, 0] = rows[slot, channel, 1]
-            rows[slot, channel, width + 1] = rows[slot, channel, width]
-    for target in range(3):
-        total = out[target, 1:]
-        total[:width] = filters[target, 27]
-        for source in range(3):
-            above, level, below = rows[up, source], rows[here, source], rows[down, source]
-            nw, n, ne, w, centre, e, sw, s, se = filters[target, 9 * source : 9 * source + 9]
-            for x in range(width):
-                left, middle, right = at(x), at(x + 1), at(x + 2)
-                total[x] += (
-                    (nw * above[left] + n * above[middle] + ne * above[right])
-                    + (w * level[left] + centre * level[middle] + e * level[right])
-                    + (sw * below[left] + s * below[middle] + se * below[right])
+@_helper
+def convolve_3x3(rings: np.ndarray, rows: tuple, x: int, filters: np.ndarray) -> tuple:
+    """Convolve `LANES` pixels from column `x`, given where their three rows start in `rings`."""
+    rgb = _biases(filters, TAPS_3X3)
+    tap = 0
+    for channel in range(3):
+        for row in rows:
+            for shift in range(3):
+                rgb = _weigh(
+                    filters, tap, load(rings, row + channel * rings.shape[1] + x + shift), rgb
                 )
+                tap += 1
+    return rgb
+
+
+@_helper
+def quantise(rgb: tuple, bits: int, colours: np.ndarray, x: int) -> bool:
+    """Store the top `bits` bits of each channel from column `x` on. Returns if a colour changed."""
+    return store_packed(colours, MARGIN + x, rgb, (0xFF00 >> bits & 0xFF) * 0x010101)
+
+
+@_helper
+def _ring_plane(layer: int, row: int) -> int:
+    """The row of `rings` with the red of a layer's input row. Green and blue follow."""
+    return 3 * (RING * layer + row % RING)
+
+
+@kernel(_nrt=False)
+def _advance_3x3(
+    pixels: np.ndarray,
+    source: int,
+    width: int,
+    filters: np.ndarray,
+    rings: np.ndarray,
+    fed: int,
+    last: int,
+    bits: int,
+    colours: np.ndarray,
+) -> bool:
+    """Feed row number `fed` to the first layer, and let each layer compute the row that it now can."""
+    pitch, final, changed = rings.shape[1], max(width - LANES, 0), False
+    for stage in range(len(filters) + 1):
+        row = fed - stage
+        if not 0 <= row <= last:
+            continue
+        rows = (
+            pitch * _ring_plane(stage - 1, max(row - 1, 0)),
+            pitch * _ring_plane(stage - 1, row),
+            pitch * _ring_plane(stage - 1, min(row + 1, last)),
+        )
+        plane = _ring_plane(stage, row)
+        for step in range(0, width, LANES):
+            x = min(step, final)
+            if stage == 0:
+                rgb = load_rgb(pixels, source + 3 * x)
+            else:
+                rgb = convolve_3x3(rings, rows, x, filters[stage - 1])
+            if stage == len(filters):
+                changed |= quantise(rgb, bits, colours, x)
+            else:
+                for channel in range(3):
+                    store(rings, (plane + channel) * pitch + 1 + x, rgb[channel])
+        if stage < len(filters):
+            for line in range(plane, plane + 3):  # Repeat the borders.
+                rings[line, 0], rings[line, width + 1] = rings[line, 1], rings[line, width]
+    return changed
 
 
 @kernel()
@@ -170,11 +192,16 @@ def find_runs(frame: np.ndarray, filters: np.ndarray, bits: int) -> Runs:
 
     Args:
         frame: C-contiguous uint8 of shape (height, width, 3).
-        filters: float32, from `convolution.fold`: (3, 4) for 1x1, or (layers, 3, 28) for 3x3.
+        filters: From `convolution.fold`: (4, 3) for 1x1, or (layers, 28, 3) for 3x3.
         bits: Bits kept of each channel.
     """
     height, width, _ = frame.shape
-    pixels, row_bytes = frame.ravel(), 3 * width
+    pixels, row_bytes = frame.reshape(-1), 3 * width
+    if width < LANES:  # The lanes of the last row would pass the frame's end.
+        spacious = np.zeros(len(pixels) + 3 * LANES, np.uint8)
+        for index in range(len(pixels)):
+            spacious[index] = pixels[index]
+        pixels = spacious
     capacity = FIRST_RUN + height * (width + 1) + 1
     start, colour = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
     band_top = np.empty(height + 1, np.int32)
@@ -182,67 +209,56 @@ def find_runs(frame: np.ndarray, filters: np.ndarray, bits: int) -> Runs:
         start[run], colour[run] = -2 * BAND_STRIDE, GAP_COLOUR
     runs, bands = FIRST_RUN, 0
 
-    # Two rows of colours take turns. Gap colours around each make runs start at 0 and at `width`.
-    pitch = width + BLOCK
-    colours = np.full(BLOCK + 2 * pitch, GAP_COLOUR, np.int32)
-    current, previous = BLOCK, BLOCK + pitch
+    # The latest row's colours. Gap colours around them make runs start at 0 and at `width`.
+    colours = np.full(MARGIN + width + BLOCK, GAP_COLOUR, np.int32)
+    final = max(width - LANES, 0)  # A row's last lanes overlap the ones before, to end with it.
 
     lag = 0  # each 3x3 layer needs the row below, so its output trails its input by one row
     if filters.ndim == 3:
         lag = len(filters)
-        rings = np.empty((lag + 1, RING, 3, width + 2), np.float32)
+        rings = np.zeros((3 * RING * lag, width + 2 + LANES), np.float32)
     fed = last = repeats = 0
 
     for y in range(height + lag):
-        if 0 < y < height:
-            repeated = _same(pixels, y * row_bytes, (y - 1) * row_bytes, row_bytes)
-            repeats = repeats + 1 if repeated else 0
+        source = y * row_bytes
+        if y < height:
+            repeats = repeats + 1 if _repeats_above(pixels, source, row_bytes) else 0
             if repeats > 2 * lag:  # All that the next output row depends on is unchanged.
                 continue
-        row_pixels = pixels[y * row_bytes : (y + 1) * row_bytes]
-        row_colours = colours[current : current + width]
+            last = fed
         if filters.ndim == 3:
-            if y < height:
-                _split_channels(row_pixels, rings[0, fed % RING])
-                last = fed
-            for layer in range(lag):
-                row = fed - layer - 1
-                if 0 <= row <= last:
-                    convolve_3x3(
-                        rings[layer], row, last, filters[layer], rings[layer + 1, row % RING]
-                    )
+            changed = _advance_3x3(pixels, source, width, filters, rings, fed, last, bits, colours)
             fed += 1
-            if y < lag:
-                continue
-            planes = rings[lag, row % RING]
-            for x in range(width):
-                column = at(x + 1)
-                row_colours[x] = quantise(
-                    planes[RED, column], planes[GREEN, column], planes[BLUE, column], bits
-                )
         else:
-            convolve_1x1(row_pixels, filters, bits, row_colours)
-
-        if _same(colours, current, previous, width):
+            changed = False
+            for step in range(0, width, LANES):
+                x = min(step, final)
+                index = source + 3 * x
+                if y == 0 or rgb_differs(pixels, index, index - row_bytes):
+                    changed |= quantise(convolve_1x1(pixels, index, filters), bits, colours, x)
+        if not changed:
             continue
+
+        if width < LANES:
+            for x in range(LANES):
+                colours[at(MARGIN + width + x)] = GAP_COLOUR
         for block in range(0, width + 1, BLOCK):
-            changes = _mismatches(colours, current + block, current + block - 1)
-            while changes:
-                x = block + np.int64(trailing_zeros(changes))
+            edges = mismatches(colours, MARGIN + block, MARGIN + block - 1)
+            while edges:
+                x = block + np.int64(trailing_zeros(edges))
                 start[at(runs)] = bands * BAND_STRIDE + x
-                colour[at(runs)] = colours[at(current + x)]
+                colour[at(runs)] = colours[at(MARGIN + x)]
                 runs += 1
-                changes &= changes - np.uint64(1)
+                edges &= edges - np.uint64(1)
         band_top[bands] = y - lag
         bands += 1
-        current, previous = previous, current
 
     start[runs] = bands * BAND_STRIDE
     band_top[bands] = height
     return Runs(start[: runs + 1], colour[:runs], band_top[: bands + 1])
 
 
-@kernel(inline="always")
+@_helper
 def _merge(parent: np.ndarray, first: int, second: int) -> int:
     """Join two trees under the older root, which keeps regions in raster order."""
     while parent[at(first)] != first:
@@ -319,7 +335,7 @@ def measure(runs: Runs, region_of_run: np.ndarray, count: int) -> np.ndarray:
         region.column_sum = region.row_sum = region.area = region.right = 0
         region.left = region.top = MAX_SIDE
     for run in range(FIRST_RUN, len(colour)):
-        band, left = divmod(start[at(run)], BAND_STRIDE)
+        band, left = start[at(run)] >> BAND_SHIFT, start[at(run)] & (BAND_STRIDE - 1)
         right = left + start[at(run + 1)] - start[at(run)]
         top, bottom = band_top[at(band)], band_top[at(band + 1)]
         area = (right - left) * (bottom - top)
@@ -333,7 +349,7 @@ def measure(runs: Runs, region_of_run: np.ndarray, count: int) -> np.ndarray:
     return regions[GAP_REGION + 1 :]
 
 
-@kernel(forceinline=True)
+@_helper
 def is_object(region: Any, min_side: int) -> Any:
     """Whether a region is wide and tall enough to keep. `py_func` takes a whole array of them."""
     return (region["right"] - region["left"] >= min_side) & (
