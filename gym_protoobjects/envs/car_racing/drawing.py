@@ -13,7 +13,6 @@ from gym_protoobjects.envs.car_racing import physics, raster, scene, track
 
 LABEL_MIDDLE = 750  # window pixels from the top to the middle of the score
 V0_LABEL_LEFT, V3_LABEL_CENTRE = 20, 60  # window pixels
-V0_FONT_SCALE = 48 / 42  # its digits' size over v3's
 CHARACTERS = "0123456789-"
 
 
@@ -80,7 +79,7 @@ class Painter:
         shades = palette.road + 2.55 * np.arange(3)[:, None]
         levels = np.vstack([palette.field, palette.grass, shades]).clip(0, 255)
         # pygame truncates colours, and OpenGL rounds them.
-        colours = (levels if self._smooth else levels.round()).astype(int) @ [1, 1 << 8, 1 << 16]
+        colours = (levels if self._smooth else (levels + 0.5)).astype(int) @ [1, 1 << 8, 1 << 16]
         self._view["field_colour"], self._view["grass_colour"] = colours[:2]
         self._view["road_colours"] = colours[2:]
         self._tiles = tiles
@@ -114,22 +113,21 @@ def _labels(size: tuple[int, int], smooth: bool) -> Callable[[int | str], np.nda
     # A lap's scores all fit at 96 x 96, where they are needed at every step.
     @functools.lru_cache(maxsize=20_000_000 // (height * width))
     def label(score: int | str) -> np.ndarray:
-        text = typeset(str(score).zfill(4))
+        text = typeset(str(score).zfill(4), "v3" if smooth else "v0")
         rows, columns = text.shape
-        scale = 1 if smooth else V0_FONT_SCALE
         left = V3_LABEL_CENTRE - columns // 2 if smooth else V0_LABEL_LEFT
-        top = LABEL_MIDDLE - rows // 2 * scale
-        used = math.ceil((left + columns * scale) * width / scene.WINDOW_WIDTH)
-        down = weights((row_edges - top) / scale, rows)
-        across = weights((column_edges[: used + 1] - left) / scale, columns)
-        return (down @ text @ across.T).astype(np.uint8)
+        top = LABEL_MIDDLE - rows // 2
+        used = math.ceil((left + columns) * width / scene.WINDOW_WIDTH)
+        down = weights(row_edges - top, rows)
+        across = weights(column_edges[: used + 1] - left, columns)
+        return (down @ text @ across.T + (-0.5 if smooth else 0.5)).clip(0).astype(np.uint8)
 
     return label
 
 
-def typeset(number: str) -> np.ndarray:
-    """A grey picture of digits and minus signs, as pygame sets them in its default font at 42."""
-    font = _font()
+def typeset(number: str, version: str) -> np.ndarray:
+    """A grey picture of digits and minus signs, in window pixels, in one version's font."""
+    font = _font(version)
     codes = [CHARACTERS.index(character) for character in number]
     lefts = [0, *font["advances"][codes[:-1], codes[1:]].cumsum().astype(int)]
     rows, columns = font[number[-1]].shape
@@ -142,7 +140,11 @@ def typeset(number: str) -> np.ndarray:
 
 
 @functools.cache
-def _font() -> dict[str, np.ndarray]:
-    """Each character's picture in FreeSans Bold, and "advances": the pixels from one to the next."""
-    with (resources.files(__package__) / "digits.npz").open("rb") as file:
+def _font(version: str) -> dict[str, np.ndarray]:
+    """Each character's picture, and "advances": the pixels from each character to each other one.
+
+    v0's are DejaVu Sans as pyglet draws it at 36 points, and v3's are FreeSans Bold as pygame draws
+    it at size 42.
+    """
+    with (resources.files(__package__) / f"digits_{version}.npz").open("rb") as file:
         return dict(np.load(file))

@@ -17,6 +17,7 @@ Variation = Literal["colours", "bars", "blob"]
 SIZES = {"human": (800, 1000), "rgb_array": (400, 600), "state_pixels": (96, 96)}  # height, width
 # Steer, gas and brake for: nothing, right, left, gas, brake.
 DISCRETE_CONTROLS = ((0, 0, 0), (0.6, 0, 0), (-0.6, 0, 0), (0, 0.2, 0), (0, 0, 0.8))
+USUAL_PALETTE = Palette(*np.array([[102, 102, 102], [102, 204, 102], [102, 230, 102]]))
 COLOUR_SHIFT = 0.2 * 255  # the most that the "colours" variation adds or takes away
 
 
@@ -48,7 +49,6 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
 
     metadata = {"render_modes": list(SIZES), "render_fps": physics.FPS}  # noqa: RUF012
     _smooth: ClassVar[bool] = True
-    _grass_green: ClassVar[int] = 230
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         self._tiles = np.zeros(0, track.TILE)
         self._has_reset = False
         self._advance = compiled_for(physics.advance, self._state, self._tiles, 0.0, 0.0, 0.0)
-        self._palette = self._random_palette() if domain_randomize else self._usual_palette()
+        self._palette = self._random_palette() if domain_randomize else USUAL_PALETTE
         self._observer = self._renderer = self._painter("state_pixels")
         if render_mode not in (None, "state_pixels"):
             self._renderer = self._painter(render_mode)
@@ -173,9 +173,6 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         skid_marks = mode != "state_pixels"
         return Painter(self._state, SIZES[mode], self._smooth, self.variation, skid_marks)
 
-    def _usual_palette(self) -> Palette:
-        return Palette(*np.array([[102, green, 102] for green in (102, 204, self._grass_green)]))
-
     def _random_palette(self) -> Palette:
         road, field = self.np_random.uniform(0, 210, (2, 3))
         return Palette(road, field, grass=field + 20 * np.eye(3)[self.np_random.integers(3)])
@@ -195,4 +192,3 @@ class CarRacing(FastCarRacing):
     """
 
     _smooth = False
-    _grass_green = 229  # OpenGL's 0.9, which as a 32-bit float is just under 229.5 / 255

@@ -24,6 +24,8 @@ QUAD = np.dtype(
 )
 BLOCK = 32  # pixels that the kernels handle at once
 FAR = 1e30  # pixels
+# pygame rounds down in both passes of its scaling, which takes 2 from a flat colour.
+SHRINKING_LOSS = np.float32(1.02)
 
 # Smoothing works on strips BLOCK pixels wide. Each row of a strip has these planes, at fixed
 # distances from each other, which is what lets the compiler vectorise the loops over them.
@@ -264,8 +266,7 @@ def _store(strip: np.ndarray, start: int, pixels: np.ndarray) -> None:
     row = strip[start:]
     for lane in range(len(pixels)):
         for channel in range(3):
-            # The margin keeps rounding noise from taking a flat colour down to the level below.
-            level = np.int32(row[CANVAS + channel * BLOCK + lane] + np.float32(0.02))
+            level = np.int32(row[CANVAS + channel * BLOCK + lane] - SHRINKING_LOSS)
             pixels[lane, channel] = min(max(level, np.int32(0)), np.int32(255))
 
 

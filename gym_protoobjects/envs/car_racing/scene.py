@@ -25,7 +25,7 @@ MAX_FIXED_QUADS = (GRASS_SQUARES + 1) ** 2 + 40  # all but tiles, kerbs and skid
 # Numba compiles a function anew for each Python int or bool that is passed to it as a constant, so
 # colours (0xBBGGRR) and layers are NumPy's integers, and lengths are floats.
 BLACK, WHITE, RED, GREEN, BLUE = map(np.uint32, [0, 0xFFFFFF, 0x0000FF, 0x00FF00, 0xFF0000])
-VIOLET, HULL_RED, STRIPE_GREY, MUD = map(np.uint32, [0xFF0033, 0x0000CC, 0x4D4D4D, 0x006666])
+VIOLET, HULL_RED, STRIPE_GREY, MUD = map(np.uint32, [0xFF0033, 0x0000CC, 0x4C4C4C, 0x006666])
 FIELD, GRASS, ROAD, SKIDS, WHEELS, STRIPES, HULL, OVERLAY, PANEL, INDICATORS = np.arange(10)
 
 VIEW = np.dtype(
