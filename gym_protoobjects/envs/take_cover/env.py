@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from gym_protoobjects.envs.take_cover.engine import BUTTONS, RESOLUTIONS, Engine, Frame
+from gym_protoobjects.envs.window import Window
 
 TICS_PER_SECOND = 35
 MAX_TICS = 2100
@@ -38,7 +39,7 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012
-        "render_modes": ["rgb_array"],
+        "render_modes": ["human", "rgb_array"],
         "render_fps": TICS_PER_SECOND,
     }
 
@@ -65,6 +66,9 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
         self.observation_space = gym.spaces.Box(0, 255, (height, width, 3), np.uint8)
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
         self._engine = Engine(self.resolution)
+        self._window = (
+            Window("Take Cover", self.metadata["render_fps"]) if render_mode == "human" else None
+        )
         self._frame: Frame | None = None
         self._tics = 0
 
@@ -74,8 +78,7 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
         """Start an episode, and the engine if it is not running."""
         super().reset(seed=seed)
         self._tics = 0
-        self._frame = self._engine.begin(int(self.np_random.integers(ENGINE_SEEDS)))
-        return self._frame, {}
+        return self._present(self._engine.begin(int(self.np_random.integers(ENGINE_SEEDS)))), {}
 
     def step(self, action: Any) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
         """Hold `action` for `action_repeat` tics, or until the episode ends."""
@@ -90,11 +93,11 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
         tics = min(self.action_repeat, MAX_TICS - self._tics)
         played, frame = self._engine.advance(move, tics)
         self._tics += int(played)
-        self._frame = self._frame.copy() if frame is None else frame
-        return self._frame, played, frame is None, self._tics >= MAX_TICS, {}
+        observation = self._present(self._frame.copy() if frame is None else frame)
+        return observation, played, frame is None, self._tics >= MAX_TICS, {}
 
     def render(self) -> Any:
-        """The current frame in "rgb_array" mode."""
+        """The current frame in "rgb_array" mode. In "human" mode each step shows its own."""
         if self._frame is None:
             raise gym.error.ResetNeeded("call reset() before render()")
         return self._frame.copy() if self.render_mode == "rgb_array" else None
@@ -103,3 +106,11 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
         """End the engine. A later `reset` starts another."""
         self._engine.close()
         self._frame = None
+        if self._window is not None:
+            self._window.close()
+
+    def _present(self, frame: Frame) -> Frame:
+        self._frame = frame
+        if self._window is not None:
+            self._window.show(frame)
+        return frame

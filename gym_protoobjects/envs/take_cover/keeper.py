@@ -41,7 +41,7 @@ def folder_of(instance: str) -> Path:
 
 
 def remove_files(instance: str) -> None:
-    """Unlink an engine's folder and shared memory. An engine that has started needs neither name."""
+    """Unlink an engine's folder and shared memory. Once started, it needs neither name."""
     shutil.rmtree(folder_of(instance), ignore_errors=True)
     for segment in SHARED_MEMORY.glob(f"ViZDoom*{instance}"):
         segment.unlink(missing_ok=True)

@@ -1,0 +1,76 @@
+"""A step of Take Cover beside ViZDoom's own, on the very same episodes."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import gymnasium as gym
+from gymnasium.utils import seeding
+
+from gym_protoobjects import ProtoObjectObservation
+from gym_protoobjects.envs.take_cover.engine import BUTTONS, start_game
+from gym_protoobjects.envs.take_cover.env import ENGINE_SEEDS
+from harness import Row
+from protoobject_policies.agent import Agent
+from protoobject_policies.policies import AttentionPolicy
+from protoobject_policies.rollouts.episodes import play
+
+SETTINGS = (("160x120", 1, 25), ("160x120", 4, 25), ("640x480", 1, 5))  # with repeat and episodes
+TARGET = 1 / 1.3
+
+
+def rows() -> Iterator[Row]:
+    for resolution, repeat, episodes in SETTINGS:
+        yield from _compare(resolution, repeat, episodes)
+
+
+def _compare(resolution: str, repeat: int, episodes: int) -> Iterator[Row]:
+    bare = gym.make("DoomTakeCover-v0", resolution=resolution, action_repeat=repeat)
+    env = ProtoObjectObservation(bare)
+    agent = Agent(env, AttentionPolicy(env.observation_space, env.action_space))
+
+    def engine_alone(seed: int, actions: list[int]) -> None:
+        game.set_seed(int(seeding.np_random(seed)[0].integers(ENGINE_SEEDS)))
+        game.new_episode()
+        for action in actions:
+            game.make_action(BUTTONS[action], repeat)
+            getattr(game.get_state(), "screen_buffer", None)
+
+    def environment_alone(seed: int, actions: list[int]) -> None:
+        bare.reset(seed=seed)
+        for action in actions:
+            bare.step(action)
+
+    def training(seed: int, actions: list[int]) -> None:
+        play(agent, env, seed)
+
+    with env, closing(start_game(resolution)) as game:
+        # The three take turns on each episode, so that a busy spell slows them alike.
+        timings = []
+        for seed in range(episodes):
+            actions = _actions_of(agent, env, seed)
+            runs = engine_alone, environment_alone, training
+            timings.append([_seconds_per_step(run, seed, actions) for run in runs])
+    engine, environment, whole = map(statistics.median, zip(*timings, strict=True))
+    setting = f"Take Cover {resolution}, repeat {repeat}"
+    yield Row(f"{setting}: environment step", environment, "bare ViZDoom", engine)
+    yield Row(f"{setting}: training step", whole, "bare ViZDoom", engine, TARGET)
+
+
+def _actions_of(agent: Agent, env: gym.Env, seed: int) -> list[int]:
+    observation, _ = env.reset(seed=seed)
+    agent.reset()
+    actions, terminated, truncated = [], False, False
+    while not (terminated or truncated):
+        actions.append(agent.act(observation))
+        observation, _, terminated, truncated, _ = env.step(actions[-1])
+    return actions
+
+
+def _seconds_per_step(
+    run: Callable[[int, list[int]], None], seed: int, actions: list[int]
+) -> float:
+    started = time.perf_counter()
+    run(seed, actions)
+    return (time.perf_counter() - started) / len(actions)
