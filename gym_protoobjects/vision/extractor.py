@@ -12,7 +12,6 @@ from gym_protoobjects.vision.kernels import MAX_SIDE, extract
 from gym_protoobjects.vision.stages import Stages, trace
 
 MAX_LAYERS = 8
-MAX_PARAM = 1000  # far past saturating every colour, yet eight layers cannot overflow a float32
 
 
 class ProtoObjectExtractor:
@@ -26,6 +25,9 @@ class ProtoObjectExtractor:
         connectivity: 8 joins pixels that touch at a corner, 4 does not.
         min_side: Regions narrower or lower than this many pixels are dropped.
         params: The convolution's parameters. All zero by default, which keeps the plain colours.
+
+    Attributes:
+        filters: The parameters in the form that the kernels take.
 
     Example:
         >>> frame = np.zeros((96, 96, 3), np.uint8)
@@ -78,11 +80,9 @@ class ProtoObjectExtractor:
         vector = np.array(params, dtype=np.float64)
         if vector.shape != (self.num_params,):
             raise ValueError(f"params must have shape ({self.num_params},), got {vector.shape}")
-        largest = np.abs(vector).max()
-        if not largest <= MAX_PARAM:
-            raise ValueError(f"params must be finite and within ±{MAX_PARAM:g}, got {largest}")
+        convolution.check_params(vector)
         self._params = vector
-        self._filters = convolution.fold(vector, self._kernel_size, self._layers)
+        self.filters = convolution.fold(vector, self._kernel_size, self._layers)
 
     def __call__(self, frame: ArrayLike) -> np.ndarray:
         """Describe a frame: grey, RGB or RGBA; integers in [0, 255] or floats in [0, 1].
@@ -91,9 +91,9 @@ class ProtoObjectExtractor:
             A new float32 array (N, 11) in [-1, 1], ordered by each object's first pixel.
         """
         rgb = self._reader.read(frame)
-        return extract(rgb, self._filters, self._bits, self._connectivity, self._min_side)
+        return extract(rgb, self.filters, self._bits, self._connectivity, self._min_side)
 
     def stages(self, frame: ArrayLike) -> Stages:
         """Like a call, but return the output of every stage."""
         rgb = self._reader.read(frame)
-        return trace(rgb, self._filters, self._bits, self._connectivity, self._min_side)
+        return trace(rgb, self.filters, self._bits, self._connectivity, self._min_side)

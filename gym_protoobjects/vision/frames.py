@@ -63,7 +63,7 @@ def _to_bytes(image: np.ndarray, white: float) -> np.ndarray:
     low, high = float(image.min()), float(image.max())
     if not -OVERSHOOT * white <= low <= high <= (1 + OVERSHOOT) * white:
         raise ValueError(
-            f"{image.dtype} pixels must lie in [0, {white:g}], got values from {low:g} to {high:g}. "
+            f"{image.dtype} pixels must lie in [0, {white:g}], got {low:g} to {high:g}. "
             "Rescale the image, or convert it to uint8"
         )
     scaled = np.multiply(image, 255 / white, dtype=np.float32)

@@ -81,7 +81,7 @@ class Runs(NamedTuple):
 
 @_helper
 def _repeats_above(pixels: np.ndarray, source: int, row_bytes: int) -> bool:
-    """Whether the row at byte `source` is known to equal the one above. Short rows are not tried."""
+    """Whether the row at byte `source` equals the one above. Short rows are not tried."""
     if source == 0 or row_bytes < BLOCK:
         return False
     final = source + row_bytes - BLOCK
@@ -157,7 +157,7 @@ def _advance_3x3(
     bits: int,
     colours: np.ndarray,
 ) -> bool:
-    """Feed row number `fed` to the first layer, and let each layer compute the row that it now can."""
+    """Feed in row number `fed`, and let each layer compute the row that it now can."""
     pitch, final, changed = rings.shape[1], max(width - LANES, 0), False
     for stage in range(len(filters) + 1):
         row = fed - stage
@@ -395,3 +395,20 @@ def extract(
     region_of_run, count = label(runs, connectivity)
     regions = measure(runs, region_of_run, count)
     return describe(regions, frame.shape[0], frame.shape[1], bits, min_side)
+
+
+@kernel()
+def extract_batch(
+    frames: np.ndarray, filters: np.ndarray, bits: int, connectivity: int, min_side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`extract` each frame with its filters. Frame i has ``objects[bounds[i] : bounds[i + 1]]``."""
+    sets, bounds = [], np.zeros(len(frames) + 1, np.int64)
+    for i in range(len(frames)):
+        sets.append(extract(frames[i], filters[i], bits, connectivity, min_side))
+        bounds[i + 1] = bounds[i] + len(sets[i])
+    objects = np.empty((bounds[-1], NUM_FEATURES), np.float32)
+    for i, found in enumerate(sets):
+        for row in range(len(found)):
+            for column in range(NUM_FEATURES):
+                objects[at(bounds[i] + row), column] = found[row, column]
+    return objects, bounds

@@ -22,25 +22,39 @@ def _squared_distance(now: np.ndarray, row: int, before: np.ndarray, other: int)
     return moved + LOOKS_WEIGHT * looks
 
 
+@kernel(forceinline=True)
+def _strip(y: float, strips: int) -> int:
+    return min(max(int((y + 1) / FRAME_SPAN * strips), 0), strips - 1)
+
+
 @kernel()
-def _match(now: np.ndarray, before: np.ndarray, reach: float) -> np.ndarray:
+def match(now: np.ndarray, before: np.ndarray, reach: float) -> np.ndarray:
     """For each row of `before`, the nearest of the rows of `now` that have it as their nearest."""
-    # Searching outwards in y, and no further than the best so far, spares most of the pairs.
-    by_y = np.argsort(before[:, Y])
-    ys = before[:, Y][by_y]
-    successor = np.full(len(before), UNMATCHED)
-    claim = np.full(len(before), np.inf)
+    # Earlier objects are chained by horizontal strip. Searching outwards from an object's own
+    # strip, no further than the best so far, spares most of the pairs.
+    strips = len(before) + 1
+    head, following = np.full(strips, UNMATCHED), np.full(len(before), UNMATCHED)
+    for other in range(len(before)):
+        strip = _strip(before[other, Y], strips)
+        head[strip], following[other] = other, head[strip]
+
+    successor, claim = np.full(len(before), UNMATCHED), np.empty(len(before))
     for row in range(len(now)):
-        y = now[row, Y]
-        middle = np.searchsorted(ys, y)
-        nearest, best = UNMATCHED, reach**2
-        for place, direction in ((middle, 1), (middle - 1, -1)):
-            while 0 <= place < len(ys) and (ys[place] - y) ** 2 < best:
-                distance = _squared_distance(now, row, before, by_y[place])
+        own = _strip(now[row, Y], strips)
+        nearest, best = UNMATCHED, reach * reach
+        for step in range(2 * strips):
+            offset = (step + 1) // 2  # 0, 1, 1, 2, 2, ... on alternate sides
+            strip = own + offset if step % 2 else own - offset
+            clearance = max(offset - 1, 0) * FRAME_SPAN / strips
+            if clearance * clearance >= best:
+                break
+            other = head[strip] if 0 <= strip < strips else UNMATCHED
+            while other != UNMATCHED:
+                distance = _squared_distance(now, row, before, other)
                 if distance < best:
-                    nearest, best = by_y[place], distance
-                place += direction
-        if nearest != UNMATCHED and best < claim[nearest]:
+                    nearest, best = other, distance
+                other = following[other]
+        if nearest != UNMATCHED and (successor[nearest] == UNMATCHED or best < claim[nearest]):
             successor[nearest], claim[nearest] = row, best
     return successor
 
@@ -62,7 +76,7 @@ def append_velocity(
     for row in range(len(now)):
         for column in range(NUM_FEATURES):
             moving[row, column] = now[row, column]
-    for other, row in enumerate(_match(now, before, FRAME_SPAN * max_jump)):
+    for other, row in enumerate(match(now, before, FRAME_SPAN * max_jump)):
         if row != UNMATCHED:
             for position, velocity in ((X, VX), (Y, VY)):
                 speed = (now[row, position] - before[other, position]) / (FRAME_SPAN * full_speed)

@@ -1,7 +1,15 @@
 """Gymnasium adapters over `gym_protoobjects.vision`."""
 
+from gym_protoobjects.wrappers.overlay import ProtoObjectOverlay
 from gym_protoobjects.wrappers.patch import PatchObservation
 from gym_protoobjects.wrappers.proto_object import ProtoObjectObservation
+from gym_protoobjects.wrappers.vector import VectorProtoObjectObservation
 from gym_protoobjects.wrappers.velocity import ObjectVelocityObservation
 
-__all__ = ["ObjectVelocityObservation", "PatchObservation", "ProtoObjectObservation"]
+__all__ = [
+    "ObjectVelocityObservation",
+    "PatchObservation",
+    "ProtoObjectObservation",
+    "ProtoObjectOverlay",
+    "VectorProtoObjectObservation",
+]

@@ -23,6 +23,11 @@ def wrapper_chain(env: Any) -> Iterator[gym.Wrapper]:
         env = env.env
 
 
+def descends_from(env: Any, class_name: str) -> bool:
+    """`isinstance` for a class of a package that may not be installed."""
+    return any(cls.__name__ == class_name for cls in type(env).__mro__)
+
+
 def _white(space: gym.Space) -> float:
     """The value of full brightness in an image space. Raises ValueError for any other space."""
     if not isinstance(space, spaces.Box) or len(space.shape) < 2:
@@ -84,21 +89,36 @@ class PixelSource:
 
     @classmethod
     def of(cls, env: gym.Env, pixels_key: str | None) -> "PixelSource":
-        """The source for an environment, whose wrappers tell three stacked frames from RGB."""
+        """The source for an environment's observations."""
         source = cls(env.observation_space, pixels_key)
+        source.refuse_lookalikes(env)
+        return source
+
+    def refuse_lookalikes(self, env: gym.Env) -> None:
+        """Raise ValueError for two things whose space is that of an RGB image."""
+        # MiniGrid's own "image" holds three small codes for each cell, which would read as black.
+        game: Any = env.unwrapped
+        if descends_from(game, "MiniGridEnv"):
+            view = game.agent_view_size
+            if self.space.shape in ((view, view, 3), (game.width, game.height, 3)):
+                raise ValueError(
+                    "MiniGrid's observation holds codes, not colours. Wrap the environment in "
+                    "minigrid.wrappers.RGBImgObsWrapper or RGBImgPartialObsWrapper first"
+                )
         for wrapper in wrapper_chain(env):
             if isinstance(wrapper, FrameStackObservation) and wrapper.stack_size > 1:
                 stacked = wrapper.observation_space
-                if isinstance(stacked, spaces.Dict) and source.key in stacked.spaces:
-                    stacked = stacked[source.key]
-                if stacked.shape == source.space.shape:
+                if isinstance(stacked, spaces.Dict) and self.key in stacked.spaces:
+                    stacked = stacked[self.key]
+                if stacked.shape == self.space.shape:
                     raise ValueError(f"the observation is a stack of frames. {STACK_ADVICE}")
-        return source
 
     def image(self, observation: Any) -> Any:
         """The image in an observation, with values from 0 to 255."""
-        return self.scale(observation if self.key is None else observation[self.key])
-
-    def scale(self, image: Any) -> Any:
-        """Bring an image of this source's space to values from 0 to 255."""
+        image = observation if self.key is None else observation[self.key]
         return image if self._is_bytes else to_rgb(image, self._white)
+
+    def images(self, observations: Any) -> Any:
+        """`image` for a vector environment's batch."""
+        images = observations if self.key is None else observations[self.key]
+        return images if self._is_bytes else [to_rgb(image, self._white) for image in images]

@@ -55,6 +55,8 @@ class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
         keep_others: bool = False,
         params: ArrayLike | None = None,
     ) -> None:
+        if isinstance(env, gym.vector.VectorEnv):
+            raise ValueError(f"{env} is a vector environment; use VectorProtoObjectObservation")
         self.extractor = ProtoObjectExtractor(
             size, bits, kernel_size, layers, connectivity, min_side, params
         )

@@ -16,7 +16,7 @@ class ObjectVelocityObservation(gym.ObservationWrapper, RecordConstructorArgs):
     """Append ``vx`` and ``vy`` to each object, so that an agent without memory sees motion.
 
     An object continues the one in the previous observation that is nearest in place, size and
-    colour. One that continues none, as after a reset, has zero velocity. Right and down are positive.
+    colour. A new one, as after a reset, has zero velocity. Right and down are positive.
 
     Args:
         env: A `ProtoObjectObservation`, in any of its forms, which this wrapper keeps.

@@ -71,3 +71,62 @@ def test_parameters_are_copied_and_pickled():
     copy = pickle.loads(pickle.dumps(extractor))
     np.testing.assert_array_equal(copy.get_params(), np.linspace(-1, 1, 84))
     np.testing.assert_array_equal(copy(frame), before)
+
+
+@pytest.mark.parametrize("shape", [(1, 16384), (16384, 1), (1024, 16384)])
+def test_the_largest_frames_overflow_nothing(shape):
+    (only,) = ProtoObjectExtractor(min_side=1)(np.zeros((*shape, 3), np.uint8))
+    aspect = np.log(shape[1] / shape[0]) / np.log(16384)
+    np.testing.assert_allclose(only, [-1, -1, -1, 0, 0, 1, 1, 1, 1, aspect, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("kernel_size", [1, 3])
+def test_the_largest_parameters_saturate(kernel_size):
+    extractor = ProtoObjectExtractor(kernel_size=kernel_size, layers=8)
+    extractor.set_params(np.full(extractor.num_params, 1000))
+    assert (extractor.stages(np.full((20, 20, 3), 255, np.uint8)).convolved == 255).all()
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("size", 96),
+        ("size", (96, 0)),
+        ("size", (96.0, 96)),
+        ("size", (10**6, 10**6)),
+        ("size", (8000, 8000)),
+        ("bits", 0),
+        ("bits", 9),
+        ("bits", True),
+        ("kernel_size", 2),
+        ("layers", 10**9),
+        ("connectivity", 6),
+        ("min_side", "2"),
+        ("params", np.zeros(11)),
+        ("params", np.zeros((3, 4))),
+        ("params", np.full(12, np.nan)),
+        ("params", np.full(12, -np.inf)),
+        ("params", np.full(12, 1e300)),
+    ],
+)
+def test_bad_options_are_named(option, value):
+    with pytest.raises(ValueError, match=option):
+        ProtoObjectExtractor(**{option: value})
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (np.zeros(30, np.uint8), "an image has shape"),
+        (np.zeros((0, 9, 3), np.uint8), "height"),
+        (np.zeros((9, 9, 2), np.uint8), r"\(9, 9, 2\)"),
+        (np.zeros((2, 9, 9, 3), np.uint8), "stack of frames"),
+        (np.broadcast_to(np.uint8(0), (9000, 9000, 3)), "over the limit"),
+        (np.full((9, 9, 3), 200.0), r"\[0, 1\]"),
+        (np.full((9, 9, 3), 300), r"\[0, 255\]"),
+        (None, "array of numbers"),
+    ],
+)
+def test_bad_frames_are_named(frame, cause):
+    with pytest.raises(ValueError, match=cause):
+        ProtoObjectExtractor()(frame)

@@ -1,0 +1,137 @@
+"""The twin of `ProtoObjectObservation` for vector environments."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import VectorEnv, VectorObservationWrapper
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
+
+from gym_protoobjects.vision.batch import BatchExtractor
+from gym_protoobjects.vision.kernels import NUM_FEATURES
+from gym_protoobjects.vision.padding import pad_batch
+from gym_protoobjects.vision.stages import Stages
+from gym_protoobjects.wrappers.object_form import check_max_objects, object_space, warn_of_overflow
+from gym_protoobjects.wrappers.pixels import PixelSource, descends_from
+
+
+def _has_ale_stack(env: VectorEnv) -> bool:
+    """ALE's own vector environment always gives a stack of frames, be it of one."""
+    inner = env.unwrapped
+    is_ale = descends_from(inner, "AtariVectorEnv")
+    return is_ale and env.single_observation_space.shape == inner.single_observation_space.shape
+
+
+class VectorProtoObjectObservation(VectorObservationWrapper):
+    """Observe a vector environment's pixels as objects, the whole batch in one compiled call.
+
+    Observations are those of a vector of `ProtoObjectObservation`: a tuple of (N, 11) arrays, or
+    with `max_objects` a dict of stacked arrays. Of the stack of frames that ALE's own vector
+    environment gives, the newest is used.
+
+    Args:
+        env: A vector environment whose observations are images, or Dicts with one.
+        max_objects: As in `ProtoObjectObservation`.
+        pixels_key: Likewise.
+        keep_others: Likewise.
+        params: One vector for all sub-environments, or one row for each.
+        **options: Those of `ProtoObjectExtractor`.
+
+    Example:
+        >>> envs = VectorProtoObjectObservation(gym.make_vec("CarRacing-v0", 4), max_objects=256)
+        >>> envs.reset(seed=0)[0]["objects"].shape
+        (4, 256, 11)
+    """
+
+    def __init__(
+        self,
+        env: VectorEnv,
+        *,
+        max_objects: int | None = None,
+        pixels_key: str | None = None,
+        keep_others: bool = False,
+        params: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(env)
+        self.max_objects = check_max_objects(max_objects)
+        self._extractor = BatchExtractor(env.num_envs, **options)
+        if params is not None:
+            self.set_params(params)
+
+        self._is_stacked = _has_ale_stack(env)
+        if self._is_stacked:
+            shape = env.single_observation_space.shape or ()
+            self._source = PixelSource(spaces.Box(0, 255, shape[1:], np.uint8), pixels_key)
+        else:
+            self._source = PixelSource(env.single_observation_space, pixels_key)
+            for member in getattr(env.unwrapped, "envs", ())[:1]:
+                self._source.refuse_lookalikes(member)
+        self._others = self._source.others if keep_others else {}
+        self.single_observation_space = object_space(NUM_FEATURES, self.max_objects, self._others)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self._images: Any = None
+        self._dropped = np.zeros(env.num_envs, np.int64)
+        self._warned = False
+
+    @property
+    def num_params(self) -> int:
+        """The number of evolvable parameters of one sub-environment."""
+        return self._extractor.members[0].num_params
+
+    def get_params(self) -> np.ndarray:
+        """A copy of the convolution's parameters, (num_envs, num_params)."""
+        return self._extractor.get_params()
+
+    def set_params(self, params: ArrayLike, index: int | None = None) -> None:
+        """Set a row for each sub-environment, a vector for all, or the vector of number `index`."""
+        self._extractor.set_params(params, index)
+
+    def stages(self, index: int) -> Stages:
+        """Every stage of one sub-environment's latest frame."""
+        if self._images is None:
+            raise ResetNeeded("there is no frame yet: call reset() before stages()")
+        return self._extractor.members[index].stages(self._images[index])
+
+    def observations(self, observations: Any) -> Any:
+        """Turn a batch of the wrapped environment's observations into objects."""
+        self._images = self._source.images(
+            observations[:, -1] if self._is_stacked else observations
+        )
+        objects, bounds = self._extractor(self._images)
+        entries: dict[str, Any]
+        if self.max_objects is None:
+            sets = tuple(objects[first:end] for first, end in pairwise(bounds.tolist()))
+            if not self._others:
+                return sets
+            entries = {"objects": sets}
+        else:
+            padded = np.zeros((self.num_envs, self.max_objects, NUM_FEATURES), np.float32)
+            mask = np.zeros((self.num_envs, self.max_objects), np.int8)
+            self._dropped = pad_batch(objects, bounds, padded, mask)
+            if not self._warned and self._dropped.any():
+                self._warned = True
+                warn_of_overflow(self.max_objects + self._dropped.max(), self.max_objects)
+            entries = {"objects": padded, "mask": mask}
+        return entries | {key: observations[key] for key in self._others}
+
+    def _with_dropped(self, infos: dict[str, Any]) -> dict[str, Any]:
+        if self.max_objects is None:
+            return infos
+        present = np.ones(self.num_envs, bool)
+        return {**infos, "objects_dropped": self._dropped, "_objects_dropped": present}
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the environments and observe their objects."""
+        objects, infos = super().reset(seed=seed, options=options)
+        return objects, self._with_dropped(infos)
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Step the environments and observe their objects."""
+        objects, rewards, terminations, truncations, infos = super().step(actions)
+        return objects, rewards, terminations, truncations, self._with_dropped(infos)
