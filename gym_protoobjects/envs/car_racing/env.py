@@ -60,7 +60,13 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         variation: Variation | None = None,
     ) -> None:
         EzPickle.__init__(
-            self, render_mode, verbose, lap_complete_percent, domain_randomize, continuous, variation
+            self,
+            render_mode,
+            verbose,
+            lap_complete_percent,
+            domain_randomize,
+            continuous,
+            variation,
         )
         if render_mode not in (None, *SIZES):
             raise ValueError(f"render_mode must be one of {list(SIZES)}, got {render_mode!r}")
@@ -132,7 +138,7 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
             try:
                 steer, gas, brake = action.tolist() if type(action) is np.ndarray else action
                 is_valid = math.isfinite(steer + gas + brake)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError, OverflowError):
                 is_valid = False
             if not is_valid:
                 raise InvalidAction(

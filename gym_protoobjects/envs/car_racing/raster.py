@@ -24,12 +24,13 @@ QUAD = np.dtype(
 )
 BLOCK = 32  # pixels that the kernels handle at once
 FAR = 1e30  # pixels
+ROUNDING_MARGIN = 1e-3  # pixels
 # pygame rounds down in both passes of its scaling, which takes 2 from a flat colour.
 SHRINKING_LOSS = np.float32(1.02)
 
 # Smoothing works on strips BLOCK pixels wide. Each row of a strip has these planes, at fixed
 # distances from each other, which is what lets the compiler vectorise the loops over them.
-CANVAS = 0  # red, green and blue so far
+CANVAS = 0  # red, green and blue so far, less the backdrop's
 CHANGE = 3 * BLOCK  # the open layer's red, green, blue and coverage, less those of the row above
 COVERAGE = CHANGE + 3 * BLOCK
 ROW = 7 * BLOCK
@@ -37,10 +38,13 @@ ROW = 7 * BLOCK
 
 def workspace(height: int, width: int) -> np.ndarray:
     """Scratch memory for `fill_smooth` on frames of one size."""
-    return np.zeros((width // BLOCK + 1, (height + 2) * ROW), np.float32)
+    strips, cells = math.ceil(width / BLOCK), (height + 2) * ROW
+    memory = np.zeros(strips * cells + BLOCK, np.float32)
+    start = -memory.ctypes.data // memory.itemsize % BLOCK  # so no vector straddles cache lines
+    return memory[start : start + strips * cells].reshape(strips, cells)
 
 
-@kernel(fastmath={"nnan", "nsz", "contract"})
+@kernel(fastmath={"nnan", "nsz", "contract"}, _nrt=False)
 def fill_sharp(frame: np.ndarray, quads: np.ndarray, count: int, label: np.ndarray) -> None:
     """Give each pixel the colour of the last quadrilateral over its centre, as OpenGL does."""
     height, width, _ = frame.shape
@@ -117,7 +121,9 @@ def _fill_block(_: Any, frame: Any, start: Any, length: Any, colour: Any) -> Any
         vector = ir.VectorType(byte, BLOCK)  # LLVM shuffles odd sizes byte by byte, so use three.
 
         def pick(source: Any, indices: list[int]) -> Any:
-            return builder.shuffle_vector(source, source, ir.VectorType(word, len(indices))(indices))
+            return builder.shuffle_vector(
+                source, source, ir.VectorType(word, len(indices))(indices)
+            )
 
         def repeat(value: Any, times: int) -> Any:
             empty = ir.VectorType(value.type, times)(None)
@@ -150,33 +156,43 @@ def fill_smooth(
     """
     height, width, _ = frame.shape
     strips = (width + BLOCK - 1) // BLOCK
-    for strip in range(strips):
-        for row in range(height):
-            _clear(work[strip], row * ROW, quads[0].colour)
-
+    backdrop = _channels(quads[0].colour)
     left = top = FAR
     right = bottom = -FAR
     for index in range(1, count):
         quad = quads[index]
-        sign = math.copysign(
-            1, _area(quad.corners[0], quad.corners[1], quad.corners[2], quad.corners[3])
-        )
+        corners = quad.corners
+        sign = math.copysign(1, _area(corners[0], corners[1], corners[2], corners[3]))
+        red, green, blue = _channels(quad.colour)
+        paint = red - backdrop[0], green - backdrop[1], blue - backdrop[2], np.float32(1)
         for corner in range(4):
-            point = quad.corners[corner]
-            _trace(work, height, width, point, quad.corners[(corner + 1) % 4], sign, quad.colour)
+            point = corners[corner]
+            _trace(work, height, width, point, corners[(corner + 1) % 4], sign, paint)
             left, right = min(left, point.real), max(right, point.real)
             top, bottom = min(top, point.imag), max(bottom, point.imag)
         if index + 1 == count or quads[index + 1].layer != quad.layer:
-            first, last = _pixel(top, height), _pixel(bottom, height) + 1
+            first, end = _pixel(top - ROUNDING_MARGIN, height), _pixel(bottom, height) + 1
             for strip in range(_pixel(left, width) // BLOCK, _pixel(right, width) // BLOCK + 1):
-                _close_layer(work[strip], first, last)
+                _close_layer(work[strip], first, end, min(width - strip * BLOCK, BLOCK))
             left = top = FAR
             right = bottom = -FAR
 
-    for row in range(height):
-        for strip in range(strips):
-            _store(work[strip], row * ROW, frame[row, strip * BLOCK : (strip + 1) * BLOCK])
+    pixels = frame.reshape(-1)
+    for strip in range(strips):
+        _flush(
+            work[strip],
+            pixels[3 * strip * BLOCK :],
+            height,
+            width,
+            min(width - strip * BLOCK, BLOCK),
+            backdrop,
+        )
     _add_label(frame, label)
+
+
+@kernel(forceinline=True)
+def _channels(colour: int) -> tuple[np.float32, np.float32, np.float32]:
+    return np.float32(colour & 255), np.float32(colour >> 8 & 255), np.float32(colour >> 16)
 
 
 @kernel(forceinline=True)
@@ -192,7 +208,7 @@ def _trace(
     start: complex,
     end: complex,
     sign: float,
-    colour: int,
+    paint: tuple[np.float32, ...],
 ) -> None:
     """Record that everything below an edge gains (or, if it runs leftwards, loses) a colour."""
     if start.real > end.real:
@@ -206,12 +222,6 @@ def _trace(
     y = y_at_0 + slope * x
     rows_ahead = max(math.floor(y) + 1, 0) - y if slope > 0 else y - min(math.floor(y), height)
     next_row, next_column = x + rows_ahead * row_run, math.floor(x) + 1.0
-    paint = (
-        np.float32(colour & 255),
-        np.float32(colour >> 8 & 255),
-        np.float32(colour >> 16),
-        np.float32(1),
-    )
     while x < x_end:
         stop = min(next_row, next_column, x_end)
         y = min(max(y_at_0 + slope * (x + stop) / 2, 0.0), float(height))
@@ -230,44 +240,64 @@ def _trace(
 
 
 @kernel(fastmath=True, _nrt=False)
-def _clear(strip: np.ndarray, start: int, colour: int) -> None:
-    row = strip[start:]
-    for lane in range(BLOCK):
-        for channel in range(3):
-            row[CANVAS + channel * BLOCK + lane] = colour >> 8 * channel & 255
-
-
-@kernel(fastmath=True, _nrt=False)
-def _close_layer(strip: np.ndarray, first: int, last: int) -> None:
-    """Sum the changes down rows `first` to `last`, mix them into the canvas, and erase them."""
-    one, zero = np.float32(1), np.float32(0)
-    for number in range(first, last):
+def _close_layer(strip: np.ndarray, first: int, end: int, lanes: int) -> None:
+    """Sum the changes down a range of rows, mix them into the canvas, and erase them."""
+    one = np.float32(1)
+    for number in range(first, end):
         row = strip[number * ROW :]
-        for lane in range(BLOCK):
-            coverage = row[COVERAGE + lane]
-            row[COVERAGE + lane + ROW] += coverage
-            row[COVERAGE + lane] = zero
+        for lane in range(min(lanes, BLOCK)):
+            coverage = _carry_down(row, COVERAGE + lane)
             gain = one / max(coverage, one)  # Where shapes overlap, their colours are averaged.
             kept = one - coverage * gain
-            for channel in range(3):
-                cell = channel * BLOCK + lane
-                paint = row[CHANGE + cell]
-                row[CHANGE + cell + ROW] += paint
-                row[CHANGE + cell] = zero
-                row[CANVAS + cell] = row[CANVAS + cell] * kept + paint * gain
-    for number in range(last, last + 2):
+            # Written out, because a loop over the channels spoils the vectorising of this one.
+            _mix(row, lane, kept, gain)
+            _mix(row, lane + BLOCK, kept, gain)
+            _mix(row, lane + 2 * BLOCK, kept, gain)
+    for number in range(end, end + 2):
         row = strip[number * ROW :]
         for cell in range(CHANGE, ROW):
-            row[cell] = zero
+            row[cell] = 0
+
+
+@kernel(fastmath=True, _nrt=False, forceinline=True)
+def _carry_down(row: np.ndarray, cell: int) -> np.float32:
+    """Move a cell's value into the cell below it, and return the value."""
+    value = row[np.uintp(cell)]
+    row[np.uintp(cell + ROW)] += value
+    row[np.uintp(cell)] = 0
+    return value
+
+
+@kernel(fastmath=True, _nrt=False, forceinline=True)
+def _mix(row: np.ndarray, cell: int, kept: np.float32, gain: np.float32) -> None:
+    canvas = np.uintp(CANVAS + cell)
+    row[canvas] = row[canvas] * kept + _carry_down(row, CHANGE + cell) * gain
 
 
 @kernel(fastmath=True, _nrt=False)
-def _store(strip: np.ndarray, start: int, pixels: np.ndarray) -> None:
-    row = strip[start:]
-    for lane in range(len(pixels)):
-        for channel in range(3):
-            level = np.int32(row[CANVAS + channel * BLOCK + lane] - SHRINKING_LOSS)
-            pixels[lane, channel] = min(max(level, np.int32(0)), np.int32(255))
+def _flush(
+    strip: np.ndarray,
+    pixels: np.ndarray,
+    height: int,
+    width: int,
+    lanes: int,
+    backdrop: tuple[np.float32, ...],
+) -> None:
+    """Move a strip's canvas into the frame's bytes, which start at the strip's first pixel."""
+    red, green, blue = backdrop
+    for number in range(height):
+        row, line = strip[number * ROW :], pixels[3 * number * width :]
+        for lane in range(lanes):
+            line[3 * lane] = _level(row[CANVAS + lane] + red)
+            line[3 * lane + 1] = _level(row[CANVAS + BLOCK + lane] + green)
+            line[3 * lane + 2] = _level(row[CANVAS + 2 * BLOCK + lane] + blue)
+        for cell in range(CANVAS, CHANGE):
+            row[cell] = 0
+
+
+@kernel(fastmath=True, forceinline=True)
+def _level(value: np.float32) -> np.int32:
+    return min(max(np.int32(value - SHRINKING_LOSS), np.int32(0)), np.int32(255))
 
 
 @kernel(forceinline=True, _nrt=False)

@@ -191,16 +191,22 @@ def _stripe_end(phase: float) -> tuple[float, bool]:
 @kernel(_nrt=False)
 def _add_panel(view: Record, quads: np.ndarray, car: Record, speed: float) -> None:
     """The indicators: speed, each wheel's spin, steering angle, and the hull's rate of turn."""
-    _add_rectangle(view, quads, 0.0, WINDOW_WIDTH, PANEL_TOP, WINDOW_HEIGHT - PANEL_TOP, BLACK, PANEL)
+    _add_rectangle(
+        view, quads, 0.0, WINDOW_WIDTH, PANEL_TOP, WINDOW_HEIGHT - PANEL_TOP, BLACK, PANEL
+    )
     least = 1e-4  # Smaller readings draw nothing, not even an outline.
     if speed > least:
         _add_rectangle(view, quads, 125.0, 25.0, 780.0, -0.4 * speed, WHITE, INDICATORS)
     for index in range(4):
         wheel, colour = car.wheels[index], BLUE if index < 2 else VIOLET
         if abs(wheel.spin) > least:
-            _add_rectangle(view, quads, 175.0 + 25 * index, 25.0, 780.0, -0.2 * wheel.spin, colour, INDICATORS)
+            _add_rectangle(
+                view, quads, 175.0 + 25 * index, 25.0, 780.0, -0.2 * wheel.spin, colour, INDICATORS
+            )
         if index == 0 and abs(wheel.steering) > least:
-            _add_rectangle(view, quads, 500.0, -250 * wheel.steering, 720.0, 40.0, GREEN, INDICATORS)
+            _add_rectangle(
+                view, quads, 500.0, -250 * wheel.steering, 720.0, 40.0, GREEN, INDICATORS
+            )
     if abs(car.turn_rate) > least:
         _add_rectangle(view, quads, 750.0, -20 * car.turn_rate, 720.0, 40.0, RED, INDICATORS)
 
@@ -226,7 +232,12 @@ def _add_box(
 
 @kernel(_nrt=False)
 def _add_in_world(
-    view: Record, quads: np.ndarray, corners: Corners, colour: np.uint32, layer: int, chained: bool | np.bool_
+    view: Record,
+    quads: np.ndarray,
+    corners: Corners,
+    colour: np.uint32,
+    layer: int,
+    chained: bool | np.bool_,
 ) -> None:
     a, b, c, d = corners
     on_screen = _project(view, a), _project(view, b), _project(view, c), _project(view, d)
@@ -257,7 +268,12 @@ def _add_rectangle(
 
 @kernel(_nrt=False)
 def _add(
-    view: Record, quads: np.ndarray, corners: Corners, colour: np.uint32, layer: int, chained: bool | np.bool_
+    view: Record,
+    quads: np.ndarray,
+    corners: Corners,
+    colour: np.uint32,
+    layer: int,
+    chained: bool | np.bool_,
 ) -> None:
     """Add a shape in window coordinates.
 
