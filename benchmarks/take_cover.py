@@ -16,18 +16,20 @@ from protoobject_policies.agent import Agent
 from protoobject_policies.policies import AttentionPolicy
 from protoobject_policies.rollouts.episodes import play
 
-SETTINGS = (("160x120", 1, 25), ("160x120", 4, 25), ("640x480", 1, 5))  # with repeat and episodes
 TARGET = 1 / 1.3
 
 
 def rows() -> Iterator[Row]:
-    for resolution, repeat, episodes in SETTINGS:
-        yield from _compare(resolution, repeat, episodes)
+    yield from _compare("160x120", repeat=1, size=None, episodes=25)
+    yield from _compare("160x120", repeat=4, size=None, episodes=25)
+    yield from _compare("640x480", repeat=1, size=(96, 96), episodes=5)  # as in the paper
 
 
-def _compare(resolution: str, repeat: int, episodes: int) -> Iterator[Row]:
+def _compare(
+    resolution: str, repeat: int, size: tuple[int, int] | None, episodes: int
+) -> Iterator[Row]:
     bare = gym.make("DoomTakeCover-v0", resolution=resolution, action_repeat=repeat)
-    env = ProtoObjectObservation(bare)
+    env = ProtoObjectObservation(bare, size=size)
     agent = Agent(env, AttentionPolicy(env.observation_space, env.action_space))
 
     def engine_alone(seed: int, actions: list[int]) -> None:

@@ -60,17 +60,17 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
             raise ValueError(f"action_repeat must be a positive integer, got {action_repeat!r}")
         self.render_mode = render_mode
         self.resolution = resolution.lower()
-        self.action_repeat = int(action_repeat)
+        self.action_repeat: int = int(action_repeat)
         self.metadata = {**self.metadata, "render_fps": TICS_PER_SECOND / self.action_repeat}
         width, height = map(int, self.resolution.split("x"))
         self.observation_space = gym.spaces.Box(0, 255, (height, width, 3), np.uint8)
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
-        self._engine = Engine(self.resolution)
-        self._window = (
+        self._engine: Engine = Engine(self.resolution)
+        self._window: Window | None = (
             Window("Take Cover", self.metadata["render_fps"]) if render_mode == "human" else None
         )
         self._frame: Frame | None = None
-        self._tics = 0
+        self._tics: int = 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
