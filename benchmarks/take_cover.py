@@ -37,7 +37,8 @@ def _compare(
         game.new_episode()
         for action in actions:
             game.make_action(BUTTONS[action], repeat)
-            getattr(game.get_state(), "screen_buffer", None)
+            # Held until the next, as an agent would: else malloc may unmap and remap every frame.
+            _frame = getattr(game.get_state(), "screen_buffer", None)
 
     def environment_alone(seed: int, actions: list[int]) -> None:
         bare.reset(seed=seed)
