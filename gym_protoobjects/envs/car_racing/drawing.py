@@ -68,6 +68,7 @@ class Painter:
         self._label = _labels(size, smooth)
         self._compose = compiled_for(scene.compose, state, self._tiles, view, self._quads)
         examples = np.empty(self._shape, np.uint8), self._quads, 0, self._label(0)
+        self._fill: Callable[..., None]
         if smooth:
             work = raster.workspace(height, width)
             self._fill = functools.partial(compiled_for(raster.fill_smooth, work, *examples), work)
@@ -120,7 +121,9 @@ def _labels(size: tuple[int, int], smooth: bool) -> Callable[[int | str], np.nda
         used = math.ceil((left + columns) * width / scene.WINDOW_WIDTH)
         down = weights(row_edges - top, rows)
         across = weights(column_edges[: used + 1] - left, columns)
-        return (down @ text @ across.T + (-0.5 if smooth else 0.5)).clip(0).astype(np.uint8)
+        # pygame's scaling rounds down twice, and OpenGL rounds to the nearest.
+        grey = (down @ text @ across.T + (-0.5 if smooth else 0.5)).clip(0).astype(np.uint8)
+        return grey[grey.any(axis=1).argmax() :]  # without the blank rows on top
 
     return label
 

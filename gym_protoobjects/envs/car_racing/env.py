@@ -1,6 +1,7 @@
 """The Gymnasium environments over the compiled simulator."""
 
 import math
+import operator
 from typing import Any, ClassVar, Literal, get_args
 
 import gymnasium as gym
@@ -15,8 +16,13 @@ from gym_protoobjects.envs.window import Window
 Variation = Literal["colours", "bars", "blob"]
 
 SIZES = {"human": (800, 1000), "rgb_array": (400, 600), "state_pixels": (96, 96)}  # height, width
-# Steer, gas and brake for: nothing, right, left, gas, brake.
-DISCRETE_CONTROLS = ((0, 0, 0), (0.6, 0, 0), (-0.6, 0, 0), (0, 0.2, 0), (0, 0, 0.8))
+DISCRETE_CONTROLS = {  # steer, gas, brake
+    0: (0.0, 0.0, 0.0),
+    1: (0.6, 0.0, 0.0),
+    2: (-0.6, 0.0, 0.0),
+    3: (0.0, 0.2, 0.0),
+    4: (0.0, 0.0, 0.8),
+}
 USUAL_PALETTE = Palette(*np.array([[102, 102, 102], [102, 204, 102], [102, 230, 102]]))
 COLOUR_SHIFT = 0.2 * 255  # the most that the "colours" variation adds or takes away
 
@@ -134,20 +140,21 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         """Drive for 1/50 s. When the episode ends, `info["lap_finished"]` says how."""
         if not self._has_reset:
             raise ResetNeeded("Call reset() before step()")
-        if self.continuous:
-            try:
+        try:
+            if not self.continuous:
+                steer, gas, brake = DISCRETE_CONTROLS[operator.index(action)]
+            else:
                 steer, gas, brake = action.tolist() if type(action) is np.ndarray else action
-                is_valid = math.isfinite(steer + gas + brake)
-            except (TypeError, ValueError, OverflowError):
-                is_valid = False
-            if not is_valid:
-                raise InvalidAction(
-                    f"An action is three finite numbers (steer, gas, brake), got {action!r}"
-                )
-        elif self.action_space.contains(action):
-            steer, gas, brake = DISCRETE_CONTROLS[action]
-        else:
-            raise InvalidAction(f"An action is an integer from 0 to 4, got {action!r}")
+            is_valid = math.isfinite(steer + gas + brake)
+        except (TypeError, ValueError, KeyError, OverflowError):
+            is_valid = False
+        if not is_valid:
+            expected = (
+                "three finite numbers (steer, gas, brake)"
+                if self.continuous
+                else "an integer, 0 to 4"
+            )
+            raise InvalidAction(f"An action is {expected}, got {action!r}")
 
         score, reward, status = self._advance(self._state, self._tiles, steer, gas, brake)
         frame = self._observer.draw(score)

@@ -13,6 +13,10 @@ import numpy as np
 
 from gym_protoobjects.jit import kernel
 
+# These kernels allocate nothing, so they can do without Numba's reference counting (`_nrt`).
+_fast = kernel(_nrt=False, fastmath={"nnan", "nsz"})
+_inlined = kernel(_nrt=False, fastmath={"nnan", "nsz"}, forceinline=True)
+
 Record: TypeAlias = Any  # One element of a structured array; kernels read its fields by name.
 
 FPS = 50
@@ -129,7 +133,7 @@ def restart(state: np.ndarray, tiles: np.ndarray, lap_share: float) -> None:
     _drop(state, tiles)
 
 
-@kernel()
+@_fast
 def advance(
     state: np.ndarray, tiles: np.ndarray, steer: float, gas: float, brake: float
 ) -> tuple[float, float, int]:
@@ -160,7 +164,7 @@ def advance(
     return shown, reward, LAP_FINISHED if car.lap_finished else RUNNING
 
 
-@kernel()
+@_fast
 def _drop(state: np.ndarray, tiles: np.ndarray) -> None:
     """Place the car as Gymnasium does, wheels where they would be at angle 0, and join it up."""
     car = state[0]
@@ -190,7 +194,7 @@ def _drop(state: np.ndarray, tiles: np.ndarray) -> None:
     car.time = DT
 
 
-@kernel()
+@_fast
 def _roll(car: Record, wheel: Record, gas: float, brake: float) -> None:
     """Apply engine, brake and tyre friction to a wheel, as if it were free of the hull."""
     spin = wheel.spin + DT * ENGINE_POWER / ROLLING_INERTIA * gas / (abs(wheel.spin) + 5)
@@ -213,7 +217,7 @@ def _roll(car: Record, wheel: Record, gas: float, brake: float) -> None:
     wheel.velocity += impulse * wheel.right * (1 / WHEEL_MASS)
 
 
-@kernel()
+@_fast
 def _steer(car: Record, wheel: Record, target: float) -> None:
     """Run a wheel's steering motor, whose torque turns the hull the other way."""
     rate = min(max((target - wheel.steering) * FPS, -STEERING_SPEED), STEERING_SPEED)
@@ -225,7 +229,7 @@ def _steer(car: Record, wheel: Record, target: float) -> None:
     wheel.steering_rate = rate
 
 
-@kernel()
+@_fast
 def _momentum(car: Record) -> tuple[complex, float]:
     """Linear momentum, and angular momentum about CENTRE without the wheels' own turning."""
     linear = HULL_MASS * car.velocity
@@ -237,9 +241,9 @@ def _momentum(car: Record) -> tuple[complex, float]:
     return linear, angular
 
 
-@kernel()
+@_fast
 def _join_velocities(car: Record) -> None:
-    """Give the five bodies the rigid motion with their total momentum, then cap each one's speed."""
+    """Give the five bodies the rigid motion with their total momentum, then cap their speeds."""
     linear, angular = _momentum(car)
     velocity = linear * (1 / MASS)
     car.turn_rate = (angular + 4 * WHEEL_INERTIA * car.turn_rate) / (INERTIA + 4 * WHEEL_INERTIA)
@@ -249,7 +253,7 @@ def _join_velocities(car: Record) -> None:
         car.wheels[index].velocity = _capped(velocity + (AXLES[index] - CENTRE) * swirl)
 
 
-@kernel()
+@_fast
 def _move(car: Record) -> None:
     """Advance positions and angles by one step."""
     linear, angular = _momentum(car)
@@ -265,7 +269,7 @@ def _move(car: Record) -> None:
     _place(car, car.position + CENTRE * car.right + linear * (DT / MASS))
 
 
-@kernel()
+@_fast
 def _place(car: Record, centre: complex) -> None:
     """Set every body's pose from the centre of mass and the angles."""
     car.right = _direction(car.angle)
@@ -276,7 +280,7 @@ def _place(car: Record, centre: complex) -> None:
         wheel.right = car.right * _direction(wheel.steering)
 
 
-@kernel()
+@_fast
 def _touch_tiles(car: Record, tiles: np.ndarray) -> None:
     """Find which wheels are on the road, and score the tiles that they reach for the first time."""
     for index in range(4):
@@ -308,7 +312,7 @@ def _touch_tiles(car: Record, tiles: np.ndarray) -> None:
         number += 1
 
 
-@kernel(forceinline=True)
+@_inlined
 def _overlaps(tile: Record, centre: complex, right: complex, half_size: complex) -> bool:
     """Whether a tile touches a box: no edge of either one separates them."""
     to_box = right.conjugate()
@@ -329,22 +333,22 @@ def _overlaps(tile: Record, centre: complex, right: complex, half_size: complex)
     )
 
 
-@kernel()
+@_fast
 def _capped(velocity: complex) -> complex:
     squared = _dot(velocity, velocity)
     return velocity * (MAX_SPEED / math.sqrt(squared)) if squared > MAX_SPEED**2 else velocity
 
 
-@kernel()
+@_fast
 def _direction(angle: float) -> complex:
     return complex(math.cos(angle), math.sin(angle))
 
 
-@kernel()
+@_fast
 def _dot(a: complex, b: complex) -> float:
     return a.real * b.real + a.imag * b.imag
 
 
-@kernel()
+@_fast
 def _cross(a: complex, b: complex) -> float:
     return a.real * b.imag - a.imag * b.real

@@ -1,7 +1,8 @@
 """Two ways to fill convex quadrilaterals into an RGB frame: sharp, and with smoothed edges.
 
 Coordinates are in pixels from the top left corner, so the first pixel's centre is 0.5 + 0.5j. The
-first quadrilateral is a backdrop that covers the frame.
+first quadrilateral is a backdrop: a rectangle from the top of the frame, of its full width. The
+others must cover whatever lies below it.
 """
 
 import math
@@ -18,7 +19,8 @@ QUAD = np.dtype(
     [
         ("corners", "c16", 4),
         ("colour", "u4"),  # 0xBBGGRR
-        ("layer", "u4"),  # neighbours in one layer join without a seam when smoothed
+        ("layer", "u2"),  # neighbours in one layer join without a seam when smoothed
+        ("chained", "?"),  # its first and third edges meet other shapes of the layer
     ],
     align=True,
 )
@@ -48,11 +50,18 @@ def workspace(height: int, width: int) -> np.ndarray:
 def fill_sharp(frame: np.ndarray, quads: np.ndarray, count: int, label: np.ndarray) -> None:
     """Give each pixel the colour of the last quadrilateral over its centre, as OpenGL does."""
     height, width, _ = frame.shape
-    for index in range(count):
+    backdrop = quads[0]
+    end = _first_centre(backdrop.corners[2].imag, height) * width
+    _fill_span(frame, 0, end, backdrop.colour)
+    for index in range(1, count):
         quad = quads[index]
         a, b, c, d = quad.corners[0], quad.corners[1], quad.corners[2], quad.corners[3]
         top = _first_centre(min(a.imag, b.imag, c.imag, d.imag), height)
         bottom = _first_centre(max(a.imag, b.imag, c.imag, d.imag), height)
+        leftmost = min(a.real, b.real, c.real, d.real)
+        rightmost = max(a.real, b.real, c.real, d.real)
+        if top == bottom or rightmost < 0 or leftmost > width:
+            continue
         if _area(a, b, c, d) < 0:
             b, d = d, b
         edges = _edge(a, b), _edge(b, c), _edge(c, d), _edge(d, a)
@@ -77,6 +86,7 @@ def _edge(start: complex, end: complex) -> tuple[float, float, float]:
     rise = end.imag - start.imag
     slope = (end.real - start.real) / rise if rise != 0 else 0.0
     upper = start if rise > 0 else end  # Two shapes that share the edge then agree on every bit.
+    # Truncating this gives the first pixel whose centre is past the edge.
     column = upper.real + 0.5 + slope * (0.5 - upper.imag)
     return slope, column if rise < 0 else -FAR, column if rise > 0 else FAR
 
@@ -96,19 +106,19 @@ def _area(a: complex, b: complex, c: complex, d: complex) -> float:
 def _fill_span(frame: np.ndarray, start: int, end: int, colour: int) -> None:
     """Colour a run of pixels, which are counted from the start of the frame."""
     height, width, _ = frame.shape
-    if end + BLOCK > height * width:  # A block could run past the frame.
-        for pixel in range(start, end):
-            for channel in range(3):
-                frame[pixel // width, pixel % width, channel] = colour >> 8 * channel & 255
-        return
     while end - start > BLOCK:
         _fill_block(frame, start, BLOCK, colour)
         start += BLOCK
-    _fill_block(frame, start, end - start, colour)
+    if start + BLOCK <= height * width:
+        _fill_block(frame, start, end - start, colour)
+    else:  # The block would run past the frame. Frames are over a block wide, so this is one row.
+        last_row = (height - 1) * width
+        for column in range(start - last_row, end - last_row):
+            for channel in range(3):
+                frame[height - 1, column, channel] = colour >> 8 * channel & 255
 
 
-@intrinsic
-def _fill_block(_: Any, frame: Any, start: Any, length: Any, colour: Any) -> Any:
+def _fill_block_in_llvm(_: Any, frame: Any, start: Any, length: Any, colour: Any) -> Any:
     """Colour the first `length` of the BLOCK pixels from `start` on, and rewrite the rest as is.
 
     Spans are short and of every length, so a loop over their bytes would spend its time on
@@ -121,9 +131,8 @@ def _fill_block(_: Any, frame: Any, start: Any, length: Any, colour: Any) -> Any
         vector = ir.VectorType(byte, BLOCK)  # LLVM shuffles odd sizes byte by byte, so use three.
 
         def pick(source: Any, indices: list[int]) -> Any:
-            return builder.shuffle_vector(
-                source, source, ir.VectorType(word, len(indices))(indices)
-            )
+            order = ir.VectorType(word, len(indices))(indices)
+            return builder.shuffle_vector(source, source, order)
 
         def repeat(value: Any, times: int) -> Any:
             empty = ir.VectorType(value.type, times)(None)
@@ -143,6 +152,9 @@ def _fill_block(_: Any, frame: Any, start: Any, length: Any, colour: Any) -> Any
             builder.store(mixed, address, align=1)
 
     return types.void(frame, types.intp, types.intp, types.uint32), generate
+
+
+_fill_block: Any = intrinsic(_fill_block_in_llvm)
 
 
 @kernel(fastmath=True)
@@ -179,14 +191,8 @@ def fill_smooth(
 
     pixels = frame.reshape(-1)
     for strip in range(strips):
-        _flush(
-            work[strip],
-            pixels[3 * strip * BLOCK :],
-            height,
-            width,
-            min(width - strip * BLOCK, BLOCK),
-            backdrop,
-        )
+        lanes = min(width - strip * BLOCK, BLOCK)
+        _flush(work[strip], pixels[3 * strip * BLOCK :], height, width, lanes, backdrop)
     _add_label(frame, label)
 
 
@@ -229,6 +235,7 @@ def _trace(
         run = sign * (stop - x)
         below = np.float32(run * (y - np.intp(y)))
         here = np.float32(run) - below
+        # Unsigned indices spare Numba's check for negative ones.
         strip = work[column // np.uintp(BLOCK)]
         cell = np.intp(row * np.uintp(ROW) + column % np.uintp(BLOCK)) + CHANGE
         for plane in range(4):
@@ -302,11 +309,12 @@ def _level(value: np.float32) -> np.int32:
 
 @kernel(forceinline=True, _nrt=False)
 def _add_label(frame: np.ndarray, label: np.ndarray) -> None:
-    """Lay a smaller grey picture, whose black is clear, over the frame's bottom left corner."""
+    """Lighten the frame's bottom left corner with a smaller, grey picture."""
     top = frame.shape[0] - label.shape[0]
     for row in range(label.shape[0]):
         for column in range(label.shape[1]):
             grey = label[row, column]
             if grey:
                 for channel in range(3):
-                    frame[top + row, column, channel] = grey
+                    under = frame[top + row, column, channel]
+                    frame[top + row, column, channel] = max(under, grey)

@@ -3,6 +3,7 @@
 The layout is that of the original's 1000 x 800 window, with y running down.
 """
 
+import cmath
 import math
 
 import numpy as np
@@ -10,7 +11,11 @@ import numpy as np
 from gym_protoobjects.envs.car_racing.physics import Record
 from gym_protoobjects.jit import kernel
 
-WINDOW_WIDTH, WINDOW_HEIGHT = 1000.0, 800.0  # window pixels, as are the next four
+# These kernels allocate nothing, so they can do without Numba's reference counting (`_nrt`).
+_fast = kernel(_nrt=False, fastmath={"nnan", "nsz"})
+_inlined = kernel(_nrt=False, fastmath={"nnan", "nsz"}, forceinline=True)
+
+WINDOW_WIDTH, WINDOW_HEIGHT = 1000.0, 800.0  # window pixels, as are the next four lines
 PANEL_TOP = 700.0  # of the black band that holds the indicators
 CAR_ON_SCREEN = 500 + 600j
 SIDE_BAR_WIDTH = 75.0
@@ -19,7 +24,7 @@ FIRST_ZOOM, ZOOM = 0.6, 16.2  # window pixels per world unit, at the start and a
 CAMERA_MIN_SPEED = 0.5  # world units/s; any slower, a camera that follows velocity follows the hull
 GRASS_SQUARES = 20  # light ones along each side of the field
 BLOB_CENTRE, BLOB_HALF_SIZE = 15 + 15j, 4 + 4j  # world units, in the car's frame
-STRIPE_ARC = 1.2  # rad of each tyre
+STRIPE_ARC = cmath.rect(1, 1.2)  # as a rotation
 MAX_FIXED_QUADS = (GRASS_SQUARES + 1) ** 2 + 40  # all but tiles, kerbs and skid marks
 
 # Numba compiles a function anew for each Python int or bool that is passed to it as a constant, so
@@ -51,11 +56,11 @@ VIEW = np.dtype(
 )
 
 
-@kernel(_nrt=False)
+@_fast
 def compose(state: np.ndarray, tiles: np.ndarray, views: np.ndarray, quads: np.ndarray) -> int:
     """Write the scene into `quads` for the one view in `views`, and return how many there are."""
     car, view = state[0], views[0]
-    speed = abs(car.velocity)
+    speed = math.sqrt(car.velocity.real**2 + car.velocity.imag**2)
     right = car.right
     if view.follows_velocity and speed > CAMERA_MIN_SPEED:
         right = car.velocity * (-1j * (1 / speed))
@@ -77,10 +82,12 @@ def compose(state: np.ndarray, tiles: np.ndarray, views: np.ndarray, quads: np.n
         for left in (0.0, WINDOW_WIDTH - SIDE_BAR_WIDTH):
             _add_rectangle(view, quads, left, SIDE_BAR_WIDTH, 0.0, PANEL_TOP, BLACK, OVERLAY)
     _add_panel(view, quads, car, speed)
+    for index in range(view.count):
+        _fit_to_frame(view, quads[index])
     return view.count
 
 
-@kernel(_nrt=False)
+@_fast
 def _add_field(
     view: Record, quads: np.ndarray, centre: complex, right: complex, half_size: complex
 ) -> None:
@@ -104,21 +111,21 @@ def _add_field(
                 _add_box(view, quads, square, 1 + 0j, half_square, view.grass_colour, GRASS)
 
 
-@kernel()
+@_fast
 def _squares_between(low: float, high: float, side: float) -> tuple[int, int]:
     """The range of light squares that meet an interval. Square 0 spans 0 to `side`."""
     first, end = math.ceil((low - side) / (2 * side)), math.floor(high / (2 * side)) + 1
     return max(first, -GRASS_SQUARES // 2), min(end, GRASS_SQUARES // 2)
 
 
-@kernel()
+@_fast
 def _distance_outside(offset: complex, right: complex, half_size: complex) -> float:
     """How far a point is beyond a box, along whichever of the box's axes gives more."""
     local = offset * right.conjugate()
     return max(abs(local.real) - half_size.real, abs(local.imag) - half_size.imag)
 
 
-@kernel(_nrt=False)
+@_fast
 def _add_road(
     view: Record,
     quads: np.ndarray,
@@ -142,7 +149,7 @@ def _add_road(
         number += 1
 
 
-@kernel(_nrt=False)
+@_fast
 def _add_skid_marks(view: Record, quads: np.ndarray, car: Record, half_width: float) -> None:
     for index in range(min(car.skid_count, len(car.skid_marks))):
         mark = car.skid_marks[index]
@@ -152,7 +159,7 @@ def _add_skid_marks(view: Record, quads: np.ndarray, car: Record, half_width: fl
         _add_box(view, quads, mark.start + 0.5 * path, _unit(path), half_size, colour, SKIDS)
 
 
-@kernel(_nrt=False)
+@_fast
 def _add_car(view: Record, quads: np.ndarray, car: Record) -> None:
     size = view.wheel_half_size
     for index in range(4):
@@ -160,9 +167,10 @@ def _add_car(view: Record, quads: np.ndarray, car: Record) -> None:
         _add_box(view, quads, wheel.position, wheel.right, size, BLACK, WHEELS)
     for index in range(4):
         wheel = car.wheels[index]
-        start, start_hidden = _stripe_end(wheel.phase)
-        end, end_hidden = _stripe_end(wheel.phase + STRIPE_ARC)
-        if not (start_hidden and end_hidden):
+        tread = complex(math.cos(wheel.phase), math.sin(wheel.phase))  # ahead, and down
+        other = tread * STRIPE_ARC
+        if min(tread.imag, other.imag) <= 0:
+            start, end = _from_above(tread), _from_above(other)
             middle = wheel.position + 1j * wheel.right * (size.imag * (start + end) / 2)
             half_size = complex(size.real, size.imag * abs(start - end) / 2)
             _add_box(view, quads, middle, wheel.right, half_size, STRIPE_GREY, STRIPES)
@@ -181,14 +189,13 @@ def _add_car(view: Record, quads: np.ndarray, car: Record) -> None:
         _add_in_world(view, quads, corners, HULL_RED, HULL, 0 < index < len(slabs) - 1)
 
 
-@kernel()
-def _stripe_end(phase: float) -> tuple[float, bool]:
-    """Where a point of the tread shows from above, from -1 to 1, and whether it is underneath."""
-    position, hidden = math.cos(phase), math.sin(phase) > 0
-    return math.copysign(1, position) if hidden else position, hidden
+@_fast
+def _from_above(tread: complex) -> float:
+    """Where a point of the tread shows, from -1 to 1. One that is underneath shows at an end."""
+    return math.copysign(1, tread.real) if tread.imag > 0 else tread.real
 
 
-@kernel(_nrt=False)
+@_fast
 def _add_panel(view: Record, quads: np.ndarray, car: Record, speed: float) -> None:
     """The indicators: speed, each wheel's spin, steering angle, and the hull's rate of turn."""
     _add_rectangle(
@@ -214,7 +221,7 @@ def _add_panel(view: Record, quads: np.ndarray, car: Record, speed: float) -> No
 Corners = tuple[complex, complex, complex, complex]
 
 
-@kernel(_nrt=False)
+@_fast
 def _add_box(
     view: Record,
     quads: np.ndarray,
@@ -222,7 +229,7 @@ def _add_box(
     right: complex,
     half_size: complex,
     colour: np.uint32,
-    layer: int,
+    layer: np.integer,
 ) -> None:
     """Add a rectangle of the world, turned so that its x axis is `right`."""
     diagonal, other = half_size * right, half_size.conjugate() * right
@@ -230,13 +237,13 @@ def _add_box(
     _add_in_world(view, quads, corners, colour, layer, np.False_)
 
 
-@kernel(_nrt=False)
+@_inlined
 def _add_in_world(
     view: Record,
     quads: np.ndarray,
     corners: Corners,
     colour: np.uint32,
-    layer: int,
+    layer: np.integer,
     chained: bool | np.bool_,
 ) -> None:
     a, b, c, d = corners
@@ -244,12 +251,12 @@ def _add_in_world(
     _add(view, quads, on_screen, colour, layer, chained)
 
 
-@kernel()
+@_fast
 def _project(view: Record, point: complex) -> complex:
     return CAR_ON_SCREEN + ((point - view.focus) * view.lens).conjugate()
 
 
-@kernel(_nrt=False)
+@_inlined
 def _add_rectangle(
     view: Record,
     quads: np.ndarray,
@@ -258,7 +265,7 @@ def _add_rectangle(
     y: float,
     height: float,
     colour: np.uint32,
-    layer: int,
+    layer: np.integer,
 ) -> None:
     """Add a rectangle of the window. Its width and height may be negative."""
     start, end = complex(x, y), complex(x + width, y + height)
@@ -266,33 +273,48 @@ def _add_rectangle(
     _add(view, quads, corners, colour, layer, np.False_)
 
 
-@kernel(_nrt=False)
+@_inlined
 def _add(
     view: Record,
     quads: np.ndarray,
     corners: Corners,
     colour: np.uint32,
-    layer: int,
+    layer: np.integer,
     chained: bool | np.bool_,
 ) -> None:
-    """Add a shape in window coordinates.
-
-    Args:
-        chained: Its first and third edges meet other shapes of the layer, which cover its outline.
-    """
+    """Add a shape in window coordinates."""
     quad = quads[view.count]
     view.count += 1
-    quad.colour, quad.layer = colour, layer
+    quad.colour, quad.layer, quad.chained = colour, layer, chained
+    quad.corners[0], quad.corners[1], quad.corners[2], quad.corners[3] = corners
+
+
+@_inlined
+def _fit_to_frame(view: Record, quad: Record) -> None:
+    """Take a shape from window coordinates to the frame's."""
+    corners = quad.corners[0], quad.corners[1], quad.corners[2], quad.corners[3]
+    if view.whole_pixels:
+        a, b, c, d = corners
+        front, back = _unit(b - a), _unit(c - d)
+        # A chained shape's neighbours cover the outline at its front and back.
+        left, right = (0j, 0j) if quad.chained else (_unit(a - d), _unit(b - c))
+        corners = (
+            _snap(a, left - front),
+            _snap(b, right + front),
+            _snap(c, back - right),
+            _snap(d, -back - left),
+        )
     for index in range(4):
         point = corners[index]
-        if view.whole_pixels:
-            outward = _unit(point - corners[index ^ 1])
-            if not chained:
-                outward += _unit(point - corners[3 - index])
-            point = complex(np.floor(point.real), np.floor(point.imag)) + 0.5 * (1 + 1j + outward)
         quad.corners[index] = complex(point.real * view.scale.real, point.imag * view.scale.imag)
 
 
-@kernel()
+@_fast
+def _snap(point: complex, outward: complex) -> complex:
+    """Go to the centre of the window pixel that holds a corner, and then out to its edge."""
+    return complex(np.floor(point.real), np.floor(point.imag)) + 0.5 * (1 + 1j + outward)
+
+
+@_fast
 def _unit(vector: complex) -> complex:
     return vector * (1 / math.sqrt(vector.real**2 + vector.imag**2 + 1e-30))
