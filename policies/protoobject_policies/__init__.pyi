@@ -5,6 +5,7 @@ from .evolution.runner import Evolution as Evolution
 from .evolution.runner import evolve as evolve
 from .policies import ActionMap as ActionMap
 from .policies import AttentionPolicy as AttentionPolicy
+from .policies import Block as Block
 from .policies import Policy as Policy
 from .rollouts.evaluation import compare as compare
 from .rollouts.evaluation import evaluate as evaluate

@@ -43,25 +43,43 @@ class Optimizer(ABC):
 
 
 class DiagonalCMA(Optimizer):
-    """pycma's CMA-ES with a diagonal covariance, whose time and memory are linear in `size`."""
+    """pycma's CMA-ES with a diagonal covariance, whose time and memory are linear in `size`.
 
-    def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
+    Args:
+        hold_sigma: Keep the step size where it starts, and sample in mirrored pairs. Under noisy
+            fitness CMA's own rule shrinks the steps until learning stalls. Off, this is plain CMA.
+        learning_rate: The share of the way that the mean moves towards the selected candidates.
+    """
+
+    _DIAGONAL = True
+
+    def __init__(
+        self,
+        size: int,
+        population: int,
+        sigma: float,
+        rng: np.random.Generator,
+        hold_sigma: bool = True,
+        learning_rate: float = 1.0,
+    ) -> None:
         import cma  # It takes most of a second, which workers should not pay.
 
+        if not 0 < learning_rate <= 1:
+            raise ValueError(f"learning_rate must be above 0 and at most 1, got {learning_rate}")
         super().__init__(size, population, sigma, rng)
+        held = {"AdaptSigma": False, "CMA_mirrors": population // 2, "CMA_mirrormethod": 0}
         options = {
             "popsize": population,
             "seed": math.nan,  # Leaves NumPy's global generator alone.
             "randn": lambda *shape: rng.standard_normal(shape),
             "signals_filename": "",
             "verbose": -9,
-            **self._options(),
+            "CMA_diagonal": self._DIAGONAL,
+            "CMA_cmean": learning_rate,
+            **(held if hold_sigma else {}),
         }
         self._strategy = cma.CMAEvolutionStrategy(np.zeros(size), sigma, options)
         self._asked: list[NDArray] = []
-
-    def _options(self) -> dict[str, Any]:
-        return {"CMA_diagonal": True}
 
     def ask(self) -> NDArray:
         self._asked = self._strategy.ask()
@@ -77,26 +95,26 @@ class DiagonalCMA(Optimizer):
 class FullCMA(DiagonalCMA):
     """pycma's CMA-ES with a full covariance matrix: the paper's optimiser."""
 
+    _DIAGONAL = False
     # The covariance, its eigenvectors, and the work space of an update or a decomposition.
     _MATRICES = 7
     # Decomposing costs more than all the rest, so it waits until the covariance has moved by this
     # share. With 1,406 parameters that is every 30 generations; pycma's own rule gives every third.
     _STALE_SHARE = 0.001
 
-    def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, size: int, population: int, sigma: float, rng: np.random.Generator, **options: Any
+    ) -> None:
         needed, available = self._MATRICES * 8 * size**2, psutil.virtual_memory().available
         if needed > available:
             raise ValueError(
                 f"a full covariance over {size:,} parameters needs {needed / 2**30:.0f} GB and "
                 f'{available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
             )
-        super().__init__(size, population, sigma, rng)
+        super().__init__(size, population, sigma, rng, **options)
         sampler, rates = self._strategy.sm, self._strategy.sp
         gap = self._STALE_SHARE / (rates.c1 + rates.cmu)
         sampler.lazy_update_gap = max(sampler.lazy_update_gap, gap)
-
-    def _options(self) -> dict[str, Any]:
-        return {}
 
 
 class DifferentialEvolution(Optimizer):

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import suggest
 from protoobject_policies.evolution.optimizers import OPTIMIZERS, Optimizer
+from protoobject_policies.policies import Block
 from protoobject_policies.recipe import Part
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.episodes import Cutoff
@@ -22,6 +23,10 @@ from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, MAX_WORKERS, open_pool
 from protoobject_policies.training.learner import Learner, Report, Settings
 from protoobject_policies.training.loop import train
+
+Factor = Annotated[float, Field(ge=0, le=1000)]
+# Colours cross a threshold abruptly, so the wrappers' parameters move little.
+_WRAPPER_STEP_SIZE = 0.2
 
 
 class Search(BaseModel):
@@ -32,8 +37,9 @@ class Search(BaseModel):
         optimizer_options: Further keyword arguments for it.
         population: Candidates in a generation.
         episodes: Seeds in a generation; every candidate plays them all.
-        sigma: The optimiser's step size, which the policy's `step_sizes` multiply.
-        wrapper_step: What multiplies it for the wrappers' parameters. 0 freezes them.
+        sigma: The optimiser's step size. Each block of parameters has a factor on it.
+        step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes
+            a block, and a list repeats along it: one factor for each output, for instance.
         max_steps: Cuts training episodes short; see `Cutoff`.
         patience: Gives up on training episodes that stop gaining; see `Cutoff`.
     """
@@ -44,8 +50,8 @@ class Search(BaseModel):
     optimizer_options: dict[str, Any] = {}
     population: int = Field(32, ge=4, le=2**16)
     episodes: int = Field(2, ge=1, le=2**12)
-    sigma: float = Field(0.1, gt=0, le=1000)
-    wrapper_step: float = Field(0.1, ge=0, le=1000)
+    sigma: float = Field(0.03, gt=0, le=1000)
+    step_sizes: dict[str, Factor | Annotated[list[Factor], Field(min_length=1)]] = {}
     max_steps: int | None = Field(None, ge=1)
     patience: int | None = Field(None, ge=1)
 
@@ -130,8 +136,7 @@ class _Evolver(Learner):
     def _begin(self, generation: int, origin: NDArray) -> None:
         """Start a new optimiser around `origin`."""
         search = self._search = self._schedule[max(g for g in self._schedule if g <= generation)]
-        wrappers = np.full(self._agent.wrapper_params.size, search.wrapper_step)
-        step_sizes = np.concatenate([wrappers, self._agent.policy.step_sizes])
+        step_sizes = _step_sizes(self._agent, search.step_sizes)
         self._free = np.flatnonzero(step_sizes)
         if self._free.size < 2:
             raise ValueError(f"evolution needs 2 or more parameters to move, got {self._free.size}")
@@ -192,6 +197,16 @@ class _Evolver(Learner):
                 stacklevel=2,
             )
             self._begin(self._born + len(self._fitness), state["params"])
+
+
+def _step_sizes(agent: Agent, chosen: Mapping[str, ArrayLike]) -> NDArray:
+    """Return the factor on sigma for each of the agent's parameters."""
+    blocks = {"wrappers": Block(agent.wrapper_params, _WRAPPER_STEP_SIZE), **agent.policy.blocks}
+    for name in sorted(chosen.keys() - blocks.keys()):
+        raise ValueError(f"step_sizes names {name!r}, but the blocks are {', '.join(blocks)}")
+    return np.concatenate(
+        [np.resize(chosen.get(name, step), start.size) for name, (start, step) in blocks.items()]
+    )
 
 
 def _report(scores: NDArray, played: Outcomes) -> Report:

@@ -2,6 +2,6 @@
 
 from protoobject_policies.policies.actions import ActionMap
 from protoobject_policies.policies.attention import AttentionPolicy
-from protoobject_policies.policies.base import Policy
+from protoobject_policies.policies.base import Block, Policy
 
-__all__ = ["ActionMap", "AttentionPolicy", "Policy"]
+__all__ = ["ActionMap", "AttentionPolicy", "Block", "Policy"]

@@ -11,8 +11,8 @@ from pydantic import Field, validate_call
 from gym_protoobjects import FEATURES
 from protoobject_policies.policies import kernels
 from protoobject_policies.policies.actions import ActionMap
-from protoobject_policies.policies.base import Policy
-from protoobject_policies.policies.controller import Block, controller_blocks, join
+from protoobject_policies.policies.base import Block, Policy
+from protoobject_policies.policies.controller import controller_blocks
 from protoobject_policies.policies.tokens import read_tokens, token_width
 
 Size = Annotated[int, Field(ge=1, le=1024)]
@@ -61,17 +61,16 @@ class AttentionPolicy(Policy):
         self._state = np.zeros((2, hidden), np.float32)
         self._outputs = np.zeros(self._actions.size, np.float32)
 
-        attention = [
-            Block(np.zeros(2 * d), 1.0),
-            Block(np.zeros((2 * d, self._width)), 1.0),
+        attention = {
+            "attention_bias": Block(np.zeros(2 * d), 8.0),
+            "attention": Block(np.zeros((2 * d, self._width)), 27 / np.sqrt(self._width)),
             # A slope of 0 would erase the size features, which lie near -1.
-            Block(np.ones(self._width + 2 * d if prelu else 0), 1.0),
-        ]
+            "slopes": Block(np.ones(self._width + 2 * d if prelu else 0), 2.0),
+        }
         controller = controller_blocks(self._inputs, hidden, self._actions, initial_action)
-        start, step_sizes = join(attention + controller)
-        super().__init__(observation_space, action_space, start)
-        self.step_sizes = step_sizes
-        self._attention, self._controller = np.split(self.params, [join(attention)[0].size])
+        super().__init__(observation_space, action_space, attention | controller)
+        boundary = sum(block.start.size for block in attention.values())
+        self._attention, self._controller = np.split(self.params, [boundary])
 
     def reset(self) -> None:
         """Clear the LSTM's memory."""

@@ -2,12 +2,15 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
+
+
+MAX_PARAMS = 10_000_000
 
 
 def check_params(vector: ArrayLike, size: int) -> NDArray[np.float32]:
@@ -21,12 +24,20 @@ def check_params(vector: ArrayLike, size: int) -> NDArray[np.float32]:
     return params
 
 
+class Block(NamedTuple):
+    """Parameters that belong together: where they start, and how far evolution moves them."""
+
+    start: NDArray
+    step_size: float = 1.0
+
+
 class Policy(ABC):
     """A function from observations to actions, with all that it learns in one flat vector.
 
     A subclass is built as `cls(observation_space, action_space, **options)`, with options that JSON
-    can hold. It passes its starting parameters to this constructor and implements `act`. The
-    options are recorded here, so that workers and saved agents can build it again.
+    can hold. It passes its starting parameters to this constructor, as one array or as named
+    `Block`s, and implements `act`. The options are recorded here, so that workers and saved agents
+    can build it again.
 
     Example:
         >>> class Constant(Policy):
@@ -38,7 +49,7 @@ class Policy(ABC):
 
     Attributes:
         params: The parameters. `set_params` writes into this array, so views of it stay valid.
-        step_sizes: How far evolution moves each parameter, relative to the others.
+        blocks: The parts of `params`, in order and by name. A plain array is called "policy".
         options: The keyword arguments that the policy was built with, defaults included.
     """
 
@@ -55,11 +66,16 @@ class Policy(ABC):
             policy.options.update(value if gathers else {name: value})
         return policy
 
-    def __init__(self, observation_space: Space, action_space: Space, params: ArrayLike) -> None:
+    def __init__(
+        self, observation_space: Space, action_space: Space, params: ArrayLike | Mapping[str, Block]
+    ) -> None:
         self.observation_space = observation_space
         self.action_space = action_space
-        self.params = np.array(params, dtype=np.float32).ravel()
-        self.step_sizes = np.ones(self.params.size)
+        self.blocks = params if isinstance(params, Mapping) else {"policy": Block(np.array(params))}
+        starts = [block.start for block in self.blocks.values()]
+        if (size := sum(start.size for start in starts)) > MAX_PARAMS:
+            raise ValueError(f"a policy has at most {MAX_PARAMS:,} parameters, got {size:,}")
+        self.params = np.concatenate([start.ravel() for start in starts], dtype=np.float32)
 
     @property
     def num_params(self) -> int:

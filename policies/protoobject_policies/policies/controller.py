@@ -1,40 +1,35 @@
 """The paper's control stage: an LSTM and a linear layer."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from protoobject_policies.policies.actions import ActionMap
+from protoobject_policies.policies.base import Block
 
-
-class Block(NamedTuple):
-    """Consecutive parameters: where evolution starts them, and how far it moves them."""
-
-    start: NDArray
-    step_size: float
-
-
-def join(blocks: Sequence[Block]) -> tuple[NDArray, NDArray]:
-    """Return the blocks' starting values and step sizes as two flat vectors."""
-    return (
-        np.concatenate([block.start.ravel() for block in blocks]),
-        np.concatenate([np.full(block.start.size, block.step_size) for block in blocks]),
-    )
+MAX_INPUTS = 4096
 
 
 def controller_blocks(
     inputs: int, hidden: int, actions: ActionMap, initial_action: Sequence[float] | None
-) -> list[Block]:
-    """Return the controller's parameters, in the order that `kernels.control` reads them."""
+) -> dict[str, Block]:
+    """Return the controller's parameters, in the order that `kernels.control` reads them.
+
+    The input weights start random. From zero, a signal would have to find its way through two
+    layers at once before any candidate gained by it.
+    """
+    if inputs > MAX_INPUTS:
+        raise ValueError(f"the controller takes at most {MAX_INPUTS} inputs, got {inputs}")
     gates = 4 * hidden  # Input, forget, cell and output, in that order.
+    noise = np.random.RandomState(0).standard_normal(
+        (inputs, gates)
+    )  # A stream that never changes.
     bias = np.zeros(actions.size) if initial_action is None else actions.outputs_for(initial_action)
-    return [
-        Block(np.zeros(gates), 1.0),
-        Block(np.zeros((inputs, gates)), 1.0),
-        Block(np.zeros(gates), 1.0),
-        Block(np.zeros((hidden, gates)), 1.0),
-        Block(bias, 1.0),
-        Block(np.zeros((hidden, actions.size)), 1.0),
-    ]
+    return {
+        "input_bias": Block(np.zeros(gates)),
+        "input": Block(2 / np.sqrt(inputs) * noise, 11 / np.sqrt(inputs)),
+        "recurrent_bias": Block(np.zeros(gates)),
+        "recurrent": Block(np.zeros((hidden, gates))),
+        "output_bias": Block(bias, 0.7),
+        "output": Block(np.zeros((hidden, actions.size))),
+    }
