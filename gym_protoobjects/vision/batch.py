@@ -1,12 +1,13 @@
 """Extraction for a batch of frames, each with its own parameters."""
 
+from threading import get_ident
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gym_protoobjects.vision.convolution import check_params
-from gym_protoobjects.vision.extractor import ProtoObjectExtractor
+from gym_protoobjects.vision.extractor import ProtoObjectExtractor, workspace
 from gym_protoobjects.vision.frames import FrameReader
 from gym_protoobjects.vision.kernels import extract_batch
 
@@ -49,4 +50,5 @@ class BatchExtractor:
         is_array = type(images) is np.ndarray and images.flags.carray
         if not (is_array and self._reader.read(first) is first):
             images = np.stack([self._reader.read(image) for image in images])
-        return extract_batch(images, self._filters, *self._settings)
+        scratch = workspace(images.shape[1:], get_ident())
+        return extract_batch(images, self._filters, *self._settings, scratch)

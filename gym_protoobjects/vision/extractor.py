@@ -1,5 +1,7 @@
 """A frame in, one descriptor for each patch of uniform colour out."""
 
+from functools import lru_cache
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,14 @@ from numpy.typing import ArrayLike
 from gym_protoobjects.vision import convolution
 from gym_protoobjects.vision.checks import one_of, whole_number
 from gym_protoobjects.vision.frames import FrameReader
-from gym_protoobjects.vision.kernels import MAX_SIDE, extract
+from gym_protoobjects.vision.kernels import MAX_LAYERS, MAX_SIDE, extract, make_workspace
 from gym_protoobjects.vision.stages import Stages, trace
 
-MAX_LAYERS = 8
+
+@lru_cache(maxsize=4)
+def workspace(shape: tuple[int, ...], thread: int) -> np.ndarray:
+    """Scratch memory that a thread's extractors share: fresh pages cost more than labelling."""
+    return make_workspace(*shape[:2])
 
 
 class ProtoObjectExtractor:
@@ -91,7 +97,8 @@ class ProtoObjectExtractor:
             A new float32 array (N, 11) in [-1, 1], ordered by each object's first pixel.
         """
         rgb = self._reader.read(frame)
-        return extract(rgb, self.filters, self._bits, self._connectivity, self._min_side)
+        scratch = workspace(rgb.shape, get_ident())
+        return extract(rgb, self.filters, self._bits, self._connectivity, self._min_side, scratch)
 
     def stages(self, frame: ArrayLike) -> Stages:
         """Like a call, but return the output of every stage."""

@@ -1,5 +1,6 @@
 """From the many forms of an image to the one that kernels take: contiguous uint8 RGB."""
 
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -27,6 +28,7 @@ def is_channel_first(shape: tuple[int, ...]) -> bool:
     raise ValueError(f"an image has shape (H, W), (H, W, 1|3|4) or (1|3, H, W), got {shape}")
 
 
+@lru_cache(maxsize=64)
 def image_size(shape: tuple[int, ...]) -> tuple[int, int]:
     """The (height, width) of an image of this shape, checked against the size limit."""
     return frame_size("the frame's size", shape[1:] if is_channel_first(shape) else shape[:2])
@@ -88,16 +90,17 @@ class FrameReader:
 
     def __init__(self, size: tuple[int, int] | None) -> None:
         self.size = None if size is None else frame_size("size", size)
-        self._checked_shape: tuple[int, ...] | None = None
+        self._ready_shape: tuple[int, ...] | None = None
 
     def read(self, image: Any) -> np.ndarray:
         """Return a frame that is safe to hand to a kernel."""
-        if not (
+        if (
             type(image) is np.ndarray
-            and image.shape == self._checked_shape
+            and image.shape == self._ready_shape
             and image.dtype is UINT8
             and image.flags.carray
         ):
-            image = to_rgb(image)
-            self._checked_shape = image.shape
-        return image if self.size is None else resize(image, self.size)
+            return image
+        frame = to_rgb(image) if self.size is None else resize(to_rgb(image), self.size)
+        self._ready_shape = frame.shape
+        return frame

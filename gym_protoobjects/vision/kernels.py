@@ -1,11 +1,8 @@
 """The compiled path from pixels to descriptors: convolve, quantise, label, describe.
 
-Only the first two stages look at pixels. They hand on *runs*, stretches of one colour within a
-*band*, which is a row together with the identical rows below it. Game frames have far fewer runs
-than pixels.
-
-A run's position is ``band * BAND_STRIDE + column`` and it ends where the next run starts. A *gap*
-run fills the space between two bands, so no loop over runs needs a case for the frame's edges.
+Only the first two stages look at pixels, and only at those that differ from the row above. The
+others work on *runs*, stretches of one colour within a *band*, which is a row together with the
+identical rows below it. Game frames have far fewer runs than pixels.
 
 Indices are cast to unsigned (`at`) because Numba otherwise tests each one for a negative value.
 The stages share this module because Numba's cache does not notice edits to other files.
@@ -19,18 +16,8 @@ from numba import uint64 as at
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gym_protoobjects.jit import kernel
-from gym_protoobjects.vision.lanes import (
-    BLOCK,
-    LANES,
-    load,
-    load_rgb,
-    mismatches,
-    multiply_add,
-    repeat,
-    rgb_differs,
-    store,
-    store_packed,
-)
+from gym_protoobjects.vision import lanes
+from gym_protoobjects.vision.lanes import LANES, RGB_BYTES, WORD
 
 FEATURES = (
     "red", "green", "blue", "x", "y", "area", "width", "height", "box_area", "aspect", "extent"
@@ -38,15 +25,19 @@ FEATURES = (
 RED, GREEN, BLUE, X, Y, AREA, WIDTH, HEIGHT, BOX_AREA, ASPECT, EXTENT = range(len(FEATURES))
 NUM_FEATURES = len(FEATURES)
 
-MAX_SIDE = 1 << 14  # pixels; keeps every position within an int32
-BAND_SHIFT = MAX_SIDE.bit_length()
-BAND_STRIDE = 1 << BAND_SHIFT
-GAP_COLOUR = -1  # a real colour is 0x00BBGGRR, with each channel's unused low bits cleared
-GAP_REGION = 0
-FIRST_RUN = 2  # two gap runs lead, so that a run above always has a left neighbour
+MAX_SIDE = 1 << 14  # pixels; keeps every run's position within an int32
+MAX_LAYERS = LANES // 2  # how far sideways `scan` looks for changed pixels
+BAND_SHIFT = MAX_SIDE.bit_length()  # a run's position is ``band << BAND_SHIFT | column``
+LOG = np.log(np.arange(MAX_SIDE + 1).clip(1))
+
+START, COLOUR, PARENT, MEMBER = range(4)  # the workspace's rows
+ALONE = np.iinfo(np.int32).max  # the parent of a run that touches no other of its colour
+NO_COLOUR = -1  # a real one is 0x00BBGGRR, with each channel's unused low bits cleared
+CHANGES, EDGES = range(2)
+MARGIN = LANES  # before a row of colours; one would do, but this keeps the row aligned
 TAPS_1X1, TAPS_3X3 = 3, 27  # a filter's weights; its bias comes next
-MARGIN = LANES  # gap colours before a row's own, as many as keep the row aligned
 RING = 4  # rows that each 3x3 layer keeps: three, rounded up to a power of two
+ONE = np.uint64(1)
 
 REGION = np.dtype(
     [
@@ -72,48 +63,60 @@ _helper = numba.njit(
 
 
 class Runs(NamedTuple):
-    """A quantised frame, run-length encoded."""
+    """A quantised frame, run-length encoded. The first three arrays lie in the workspace."""
 
-    start: np.ndarray  # each run's position, then one more where the last run ends
+    start: np.ndarray  # each run's position, then that of the band after the last
     colour: np.ndarray
+    parent: np.ndarray  # an earlier run of the same region, the run itself, or `ALONE`
     band_top: np.ndarray  # each band's first row, then the frame's height
+    width: int
+
+
+def make_workspace(height: int, width: int) -> np.ndarray:
+    """Room for a run at every pixel. The system supplies only the pages that get used."""
+    return np.empty((MEMBER + 1, height * width + 1), np.int32)
 
 
 @_helper
-def _repeats_above(pixels: np.ndarray, source: int, row_bytes: int) -> bool:
+def _repeats_above(frame: np.ndarray, source: int, row_bytes: int) -> bool:
     """Whether the row at byte `source` equals the one above. Short rows are not tried."""
-    if source == 0 or row_bytes < BLOCK:
+    if source == 0 or row_bytes < WORD:
         return False
-    final = source + row_bytes - BLOCK
-    for index in range(source, final, BLOCK):
-        if mismatches(pixels, index, index - row_bytes):
+    final = source + row_bytes - WORD
+    for index in range(source, final, WORD):
+        if lanes.mismatches(frame, index, index - row_bytes):
             return False
-    return not mismatches(pixels, final, final - row_bytes)
+    return not lanes.mismatches(frame, final, final - row_bytes)
+
+
+@_helper
+def _may_differ(frame: np.ndarray, index: int, row_bytes: int) -> bool:
+    """False if the `LANES` pixels at byte `index` are known to equal those above them."""
+    if row_bytes <= index <= frame.size - RGB_BYTES:
+        return lanes.rgb_differs(frame, index, index - row_bytes)
+    return True
 
 
 @_helper
 def _weigh(filters: np.ndarray, tap: int, values: Any, rgb: tuple) -> tuple:
     """Add one tap's share of `values` to each output channel."""
     return (
-        multiply_add(filters[at(tap), RED], values, rgb[RED]),
-        multiply_add(filters[at(tap), GREEN], values, rgb[GREEN]),
-        multiply_add(filters[at(tap), BLUE], values, rgb[BLUE]),
+        lanes.multiply_add(filters[at(tap), RED], values, rgb[RED]),
+        lanes.multiply_add(filters[at(tap), GREEN], values, rgb[GREEN]),
+        lanes.multiply_add(filters[at(tap), BLUE], values, rgb[BLUE]),
     )
 
 
 @_helper
 def _biases(filters: np.ndarray, tap: int) -> tuple:
-    return (
-        repeat(filters[at(tap), RED]),
-        repeat(filters[at(tap), GREEN]),
-        repeat(filters[at(tap), BLUE]),
-    )
+    red, green, blue = filters[tap, RED], filters[tap, GREEN], filters[tap, BLUE]
+    return lanes.repeat(red), lanes.repeat(green), lanes.repeat(blue)
 
 
 @_helper
-def convolve_1x1(pixels: np.ndarray, index: int, filters: np.ndarray) -> tuple:
+def convolve_1x1(frame: np.ndarray, index: int, filters: np.ndarray) -> tuple:
     """Convolve the `LANES` pixels that start at byte `index`."""
-    red, green, blue = load_rgb(pixels, index)
+    red, green, blue = lanes.load_rgb(frame, index)
     rgb = _weigh(filters, RED, red, _biases(filters, TAPS_1X1))
     return _weigh(filters, BLUE, blue, _weigh(filters, GREEN, green, rgb))
 
@@ -122,21 +125,21 @@ def convolve_1x1(pixels: np.ndarray, index: int, filters: np.ndarray) -> tuple:
 def convolve_3x3(rings: np.ndarray, rows: tuple, x: int, filters: np.ndarray) -> tuple:
     """Convolve `LANES` pixels from column `x`, given where their three rows start in `rings`."""
     rgb = _biases(filters, TAPS_3X3)
-    tap = 0
     for channel in range(3):
-        for row in rows:
+        for row in range(3):
             for shift in range(3):
-                rgb = _weigh(
-                    filters, tap, load(rings, row + channel * rings.shape[1] + x + shift), rgb
-                )
-                tap += 1
+                values = lanes.load(rings, rows[row] + channel * rings.shape[1] + x + shift)
+                rgb = _weigh(filters, 9 * channel + 3 * row + shift, values, rgb)
     return rgb
 
 
 @_helper
-def quantise(rgb: tuple, bits: int, colours: np.ndarray, x: int) -> bool:
-    """Store the top `bits` bits of each channel from column `x` on. Returns if a colour changed."""
-    return store_packed(colours, MARGIN + x, rgb, (0xFF00 >> bits & 0xFF) * 0x010101)
+def quantise(rgb: tuple, bits: int, x: int, colours: np.ndarray, words: np.ndarray) -> bool:
+    """Keep the top `bits` bits of each channel, from column `x` on. Returns if a colour changed."""
+    kept = (0xFF00 >> bits & 0xFF) * 0x010101
+    changes = lanes.replace_colours(colours, MARGIN + x, colours.shape[1] + MARGIN + x, rgb, kept)
+    words[at(x) // at(WORD), CHANGES] |= changes << at(x) % at(WORD)
+    return changes != 0
 
 
 @_helper
@@ -145,266 +148,300 @@ def _ring_plane(layer: int, row: int) -> int:
     return 3 * (RING * layer + row % RING)
 
 
-@kernel(_nrt=False)
-def _advance_3x3(
-    pixels: np.ndarray,
-    source: int,
-    width: int,
-    filters: np.ndarray,
-    rings: np.ndarray,
-    fed: int,
-    last: int,
-    bits: int,
-    colours: np.ndarray,
-) -> bool:
-    """Feed in row number `fed`, and let each layer compute the row that it now can."""
-    pitch, final, changed = rings.shape[1], max(width - LANES, 0), False
-    for stage in range(len(filters) + 1):
-        row = fed - stage
-        if not 0 <= row <= last:
-            continue
-        rows = (
-            pitch * _ring_plane(stage - 1, max(row - 1, 0)),
-            pitch * _ring_plane(stage - 1, row),
-            pitch * _ring_plane(stage - 1, min(row + 1, last)),
+@_helper
+def _ring_rows(rings: np.ndarray, layer: int, row: int, last: int) -> tuple:
+    """Where the three input rows for a layer's output `row` start. The outermost rows repeat."""
+    pitch = rings.shape[1]
+    above, below = _ring_plane(layer, max(row - 1, 0)), _ring_plane(layer, min(row + 1, last))
+    return pitch * above, pitch * _ring_plane(layer, row), pitch * below
+
+
+@_helper
+def _feed_rings(
+    frame: np.ndarray, source: int, filters: np.ndarray, rings: np.ndarray, fed: int, last: int
+) -> None:
+    """Take in row number `fed`, and let each layer but the final one compute its next row."""
+    width = frame.shape[1]
+    for layer in range(max(fed - last, 0), min(fed + 1, len(filters))):
+        row = fed - layer
+        plane, rows = _ring_plane(layer, row), _ring_rows(rings, layer - 1, row, last)
+        for x in range(0, width, LANES):
+            if layer == 0:
+                rgb = lanes.load_rgb(frame, source + 3 * x)
+            else:
+                rgb = convolve_3x3(rings, rows, x, filters[layer - 1])
+            for channel in range(3):
+                lanes.store(rings, (plane + channel) * rings.shape[1] + 1 + x, rgb[channel])
+        for line in range(plane, plane + 3):  # The outermost columns repeat.
+            rings[line, 0], rings[line, width + 1] = rings[line, 1], rings[line, width]
+
+
+@_helper
+def _root(parent: np.ndarray, run: int) -> int:
+    while parent[at(run)] != run:
+        parent[at(run)] = parent[at(parent[at(run)])]
+        run = parent[at(run)]
+    return run
+
+
+@_helper
+def _join(parent: np.ndarray, upper: int, lower: int) -> None:
+    """Put two runs in one tree, under the earlier root, which keeps regions in raster order."""
+    parent[at(upper)] = first = min(parent[at(upper)], upper)
+    second = parent[at(lower)]
+    if second in (ALONE, first):
+        parent[at(lower)] = first
+    else:
+        first, second = _root(parent, first), _root(parent, second)
+        parent[at(lower)] = parent[at(max(first, second))] = min(first, second)
+
+
+@_helper
+def _join_at(
+    parent: np.ndarray, places: int, edges_above: int, upper: int, edges: int, lower: int
+) -> None:
+    """At each bit of `places`, join the runs found by counting edges from `upper` and `lower`."""
+    while places:
+        so_far = places ^ (places - ONE)
+        _join(
+            parent,
+            upper + lanes.count_ones(edges_above & so_far),
+            lower + lanes.count_ones(edges & so_far),
         )
-        plane = _ring_plane(stage, row)
-        for step in range(0, width, LANES):
-            x = min(step, final)
-            if stage == 0:
-                rgb = load_rgb(pixels, source + 3 * x)
-            else:
-                rgb = convolve_3x3(rings, rows, x, filters[stage - 1])
-            if stage == len(filters):
-                changed |= quantise(rgb, bits, colours, x)
-            else:
-                for channel in range(3):
-                    store(rings, (plane + channel) * pitch + 1 + x, rgb[channel])
-        if stage < len(filters):
-            for line in range(plane, plane + 3):  # Repeat the borders.
-                rings[line, 0], rings[line, width + 1] = rings[line, 1], rings[line, width]
-    return changed
+        places &= ~so_far
+
+
+@_helper
+def _add_band(
+    runs: Runs,
+    band: int,
+    upper: int,
+    count: int,
+    colours: np.ndarray,
+    words: np.ndarray,
+    connectivity: int,
+) -> int:
+    """Append a band's runs to the `count` so far, and join them to those from `upper` on.
+
+    Contacts are found 64 columns at a time, in words with one bit for each column, since a search
+    among the runs would be all unpredictable branches. Returns the new count.
+    """
+    start, colour, parent, _, width = runs
+    upper, carry = upper - 1, at(0)
+    for word in range(len(words)):
+        x = word * WORD
+        inside = ~at(0) >> at(max(x + WORD - width, 0))
+        changes, edges_above = words[word, CHANGES], words[word, EDGES]
+        changes_left, carry = changes << ONE | carry, changes >> at(WORD - 1)
+        here, above = MARGIN + x, colours.shape[1] + MARGIN + x
+        edges = edges_above
+        if changes | changes_left:
+            edges = lanes.mismatches(colours, here, here - 1) & inside
+        words[word, CHANGES], words[word, EDGES] = 0, edges
+
+        lower, remaining = count - 1, edges
+        while remaining:
+            column = x + np.int64(trailing_zeros(remaining))
+            start[at(count)] = band << BAND_SHIFT | column
+            colour[at(count)], parent[at(count)] = colours[0, at(MARGIN + column)], ALONE
+            count += 1
+            remaining &= remaining - ONE
+
+        # Two runs begin to overlap where one of them starts.
+        _join_at(parent, (edges | edges_above) & ~changes, edges_above, upper, edges, lower)
+        # Runs can touch by a corner alone only where both rows have an edge between two changes.
+        corners = edges & edges_above & changes & changes_left
+        if corners and connectivity == 8:
+            falling = corners & ~lanes.mismatches(colours, here, above - 1)
+            _join_at(parent, falling, edges_above, upper - 1, edges, lower)
+            rising = corners & ~lanes.mismatches(colours, here - 1, above)
+            _join_at(parent, rising, edges_above, upper, edges, lower - 1)
+        upper += lanes.count_ones(edges_above)
+    return count
 
 
 @kernel()
-def find_runs(frame: np.ndarray, filters: np.ndarray, bits: int) -> Runs:
-    """Convolve and quantise a frame, row by row so that the work stays in the cache.
+def scan(
+    frame: np.ndarray, filters: np.ndarray, bits: int, connectivity: int, workspace: np.ndarray
+) -> Runs:
+    """Convolve, quantise and connect a frame, row by row so that the work stays in the cache.
 
     Args:
         frame: C-contiguous uint8 of shape (height, width, 3).
         filters: From `convolution.fold`: (4, 3) for 1x1, or (layers, 28, 3) for 3x3.
         bits: Bits kept of each channel.
+        connectivity: 4 or 8.
+        workspace: From `make_workspace`.
     """
     height, width, _ = frame.shape
-    pixels, row_bytes = frame.reshape(-1), 3 * width
-    if width < LANES:  # The lanes of the last row would pass the frame's end.
-        spacious = np.zeros(len(pixels) + 3 * LANES, np.uint8)
-        for index in range(len(pixels)):
-            spacious[index] = pixels[index]
-        pixels = spacious
-    capacity = FIRST_RUN + height * (width + 1) + 1
-    start, colour = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
+    row_bytes = 3 * width
     band_top = np.empty(height + 1, np.int32)
-    for run in range(FIRST_RUN):
-        start[run], colour[run] = -2 * BAND_STRIDE, GAP_COLOUR
-    runs, bands = FIRST_RUN, 0
+    runs = Runs(workspace[START], workspace[COLOUR], workspace[PARENT], band_top, width)
+    # The latest row of colours and, wherever that changed, the one above it. In words, a bit for
+    # each column whose colour changed, and one for each column where a run starts.
+    words = np.zeros((-(-width // WORD), 2), np.uint64)
+    colours = np.full((2, MARGIN + len(words) * WORD), NO_COLOUR, np.int32)
 
-    # The latest row's colours. Gap colours around them make runs start at 0 and at `width`.
-    colours = np.full(MARGIN + width + BLOCK, GAP_COLOUR, np.int32)
-    final = max(width - LANES, 0)  # A row's last lanes overlap the ones before, to end with it.
-
-    lag = 0  # each 3x3 layer needs the row below, so its output trails its input by one row
+    lag = 0  # Each 3x3 layer needs the row below, so its output trails its input by one row.
     if filters.ndim == 3:
         lag = len(filters)
         rings = np.zeros((3 * RING * lag, width + 2 + LANES), np.float32)
-    fed = last = repeats = 0
+        last_change = np.zeros(width // LANES + 1, np.int32)
+    fed = last = repeats = bands = upper = count = 0
 
     for y in range(height + lag):
         source = y * row_bytes
         if y < height:
-            repeats = repeats + 1 if _repeats_above(pixels, source, row_bytes) else 0
+            repeats = repeats + 1 if _repeats_above(frame, source, row_bytes) else 0
             if repeats > 2 * lag:  # All that the next output row depends on is unchanged.
                 continue
             last = fed
+        changed = False
         if filters.ndim == 3:
-            changed = _advance_3x3(pixels, source, width, filters, rings, fed, last, bits, colours)
+            _feed_rings(frame, source, filters, rings, fed, last)
+            rows = _ring_rows(rings, lag - 1, fed - lag, last)
             fed += 1
+            for x in range(0, width, LANES):
+                left = source + 3 * (x - MAX_LAYERS)
+                if _may_differ(frame, left, row_bytes) or _may_differ(
+                    frame, left + RGB_BYTES, row_bytes
+                ):
+                    last_change[at(x // LANES)] = y
+                if lag <= y <= last_change[at(x // LANES)] + 2 * lag:
+                    rgb = convolve_3x3(rings, rows, x, filters[lag - 1])
+                    changed |= quantise(rgb, bits, x, colours, words)
         else:
-            changed = False
-            for step in range(0, width, LANES):
-                x = min(step, final)
-                index = source + 3 * x
-                if y == 0 or rgb_differs(pixels, index, index - row_bytes):
-                    changed |= quantise(convolve_1x1(pixels, index, filters), bits, colours, x)
-        if not changed:
-            continue
+            for x in range(0, width, LANES):
+                if _may_differ(frame, source + 3 * x, row_bytes):
+                    rgb = convolve_1x1(frame, source + 3 * x, filters)
+                    changed |= quantise(rgb, bits, x, colours, words)
+        if changed:
+            upper, count = count, _add_band(runs, bands, upper, count, colours, words, connectivity)
+            band_top[bands] = y - lag
+            bands += 1
 
-        if width < LANES:
-            for x in range(LANES):
-                colours[at(MARGIN + width + x)] = GAP_COLOUR
-        for block in range(0, width + 1, BLOCK):
-            edges = mismatches(colours, MARGIN + block, MARGIN + block - 1)
-            while edges:
-                x = block + np.int64(trailing_zeros(edges))
-                start[at(runs)] = bands * BAND_STRIDE + x
-                colour[at(runs)] = colours[at(MARGIN + x)]
-                runs += 1
-                edges &= edges - np.uint64(1)
-        band_top[bands] = y - lag
-        bands += 1
-
-    start[runs] = bands * BAND_STRIDE
-    band_top[bands] = height
-    return Runs(start[: runs + 1], colour[:runs], band_top[: bands + 1])
-
-
-@_helper
-def _merge(parent: np.ndarray, first: int, second: int) -> int:
-    """Join two trees under the older root, which keeps regions in raster order."""
-    while parent[at(first)] != first:
-        parent[at(first)] = parent[at(parent[at(first)])]
-        first = parent[at(first)]
-    while parent[at(second)] != second:
-        parent[at(second)] = parent[at(parent[at(second)])]
-        second = parent[at(second)]
-    root = min(first, second)
-    parent[at(max(first, second))] = root
-    return root
+    runs.start[count], band_top[bands] = bands << BAND_SHIFT, height
+    return Runs(
+        runs.start[: count + 1],
+        runs.colour[:count],
+        runs.parent[:count],
+        band_top[: bands + 1],
+        width,
+    )
 
 
 @kernel()
-def label(runs: Runs, connectivity: int) -> tuple[np.ndarray, int]:
-    """Number the connected regions by union-find. Returns each run's region, and their count."""
-    start, colour, _ = runs
-    reach = 1 if connectivity == 8 else 0
-    region, parent = np.empty(len(colour), np.int32), np.empty(len(colour), np.int32)
-    for run in range(FIRST_RUN):
-        region[run] = GAP_REGION
-    parent[GAP_REGION] = GAP_REGION
-    trees, above = 1, FIRST_RUN - 1
+def label(runs: Runs, min_side: int, workspace: np.ndarray) -> tuple[np.ndarray, int]:
+    """Number the regions, leaving out lone runs lower than `min_side`, which in noise are most.
 
-    for run in range(FIRST_RUN, len(colour)):
-        own = colour[at(run)]
-        left = start[at(run)] - BAND_STRIDE - reach
-        right = start[at(run + 1)] - BAND_STRIDE + reach
-        # Most bands repeat the one above with their edges shifted. Then `above` is the only match,
-        # since its two neighbours differ from it in colour, and no search is needed.
-        if (
-            (colour[at(above)] == own)
-            & (start[at(above - 1)] <= left)
-            & (left < start[at(above + 1)])
-            & (start[at(above)] < right)
-            & (right <= start[at(above + 2)])
-        ):
-            region[at(run)] = region[at(above)]
-            above += 1
-            continue
-
-        while start[at(above)] > left:
-            above -= 1
-        while start[at(above + 1)] <= left:
-            above += 1
-        found, other = -1, above
-        while start[at(other)] < right:
-            if colour[at(other)] == own:
-                match = region[at(other)]
-                found = match if found < 0 or found == match else _merge(parent, found, match)
-                above = other + 1
-            other += 1
-        if found < 0:
-            found = parent[at(trees)] = trees
-            trees += 1
-        region[at(run)] = found
-
+    Returns the runs that remain and the count of regions. Their `parent` becomes their region.
+    """
+    start, _, parent, band_top, _ = runs
+    members, size = workspace[MEMBER], 0
+    for run in range(len(parent)):
+        band = start[run] >> BAND_SHIFT
+        members[at(size)] = run
+        size += (parent[run] != ALONE) | (band_top[at(band + 1)] - band_top[at(band)] >= min_side)
     count = 0
-    for tree in range(trees):  # A parent precedes its child, so it already holds its final number.
-        is_root = parent[tree] == tree
-        parent[tree] = count if is_root else parent[at(parent[tree])]
-        count += is_root
-    for run in range(len(region)):
-        region[run] = parent[at(region[run])]
-    return region, count
+    for run in members[:size]:
+        # A parent precedes its child, and so holds its region already. A root looks itself up.
+        ancestor = min(parent[at(run)], run)
+        parent[at(run)] = count
+        parent[at(run)] = parent[at(ancestor)]
+        count += ancestor == run
+    return members[:size], count
 
 
 @kernel()
-def measure(runs: Runs, region_of_run: np.ndarray, count: int) -> np.ndarray:
-    """Sum each region's area, moments and bounding box over its runs."""
-    start, colour, band_top = runs
+def measure(runs: Runs, members: np.ndarray, count: int) -> np.ndarray:
+    """Sum each labelled region's area, moments and bounding box over its runs."""
+    start, colour, region_of, band_top, width = runs
     regions = np.empty(count, REGION)
     for region in regions:
         region.column_sum = region.row_sum = region.area = region.right = 0
         region.left = region.top = MAX_SIDE
-    for run in range(FIRST_RUN, len(colour)):
-        band, left = start[at(run)] >> BAND_SHIFT, start[at(run)] & (BAND_STRIDE - 1)
-        right = left + start[at(run + 1)] - start[at(run)]
+    for run in members:
+        band = start[at(run)] >> BAND_SHIFT
+        left = start[at(run)] - (band << BAND_SHIFT)
+        right = min(start[at(run + 1)] - (band << BAND_SHIFT), width)
         top, bottom = band_top[at(band)], band_top[at(band + 1)]
         area = (right - left) * (bottom - top)
-        region = regions[at(region_of_run[at(run)])]
+        region = regions[at(region_of[at(run)])]
         region.area += area
         region.column_sum += area * (left + right)
         region.row_sum += area * (top + bottom)
         region.colour = colour[at(run)]
         region.left, region.right = min(region.left, left), max(region.right, right)
         region.top, region.bottom = min(region.top, top), bottom
-    return regions[GAP_REGION + 1 :]
-
-
-@_helper
-def is_object(region: Any, min_side: int) -> Any:
-    """Whether a region is wide and tall enough to keep. `py_func` takes a whole array of them."""
-    return (region["right"] - region["left"] >= min_side) & (
-        region["bottom"] - region["top"] >= min_side
-    )
+    return regions
 
 
 @kernel()
-def describe(regions: np.ndarray, height: int, width: int, bits: int, min_side: int) -> np.ndarray:
-    """One row of `FEATURES` for each region that is kept."""
-    count = 0
-    for region in regions:
-        count += is_object(region, min_side)
-    objects = np.empty((count, NUM_FEATURES), np.float32)
+def select(regions: np.ndarray, min_side: int, workspace: np.ndarray) -> np.ndarray:
+    """The numbers of the regions that are wide and tall enough to be objects."""
+    chosen, count = workspace[MEMBER], 0
+    for number, region in enumerate(regions):
+        chosen[at(count)] = number
+        count += min(region.right - region.left, region.bottom - region.top) >= min_side
+    return chosen[:count]
+
+
+@kernel()
+def describe(
+    regions: np.ndarray, chosen: np.ndarray, height: int, width: int, bits: int
+) -> np.ndarray:
+    """One row of `FEATURES` for each chosen region."""
+    objects = np.empty((len(chosen), NUM_FEATURES), np.float32)
     top_level = (1 << bits) - 1
-    longest = np.log(max(height, width, 2))
-    row = 0
-    for region in regions:
-        if not is_object(region, min_side):
-            continue
+    per_level, per_log = 1 / top_level, 1 / LOG[max(height, width, 2)]
+    per_column, per_row, per_pixel = 1 / width, 1 / height, 1 / (height * width)
+    for row in range(len(chosen)):
+        region = regions[at(chosen[row])]
         w, h = region.right - region.left, region.bottom - region.top
         for channel in range(3):
             level = region.colour >> (8 * channel + 8 - bits) & top_level
-            objects[row, channel] = 2 * level / top_level - 1
+            objects[row, channel] = 2 * level * per_level - 1
         objects[row, X] = region.column_sum / (region.area * width) - 1
         objects[row, Y] = region.row_sum / (region.area * height) - 1
-        objects[row, AREA] = 2 * region.area / (height * width) - 1
-        objects[row, WIDTH] = 2 * w / width - 1
-        objects[row, HEIGHT] = 2 * h / height - 1
-        objects[row, BOX_AREA] = 2 * w * h / (height * width) - 1
-        objects[row, ASPECT] = np.log(w / h) / longest
+        objects[row, AREA] = 2 * region.area * per_pixel - 1
+        objects[row, WIDTH] = 2 * w * per_column - 1
+        objects[row, HEIGHT] = 2 * h * per_row - 1
+        objects[row, BOX_AREA] = 2 * w * h * per_pixel - 1
+        objects[row, ASPECT] = (LOG[at(w)] - LOG[at(h)]) * per_log
         objects[row, EXTENT] = 2 * region.area / (w * h) - 1
-        row += 1
     return objects
 
 
 @kernel()
 def extract(
-    frame: np.ndarray, filters: np.ndarray, bits: int, connectivity: int, min_side: int
+    frame: np.ndarray,
+    filters: np.ndarray,
+    bits: int,
+    connectivity: int,
+    min_side: int,
+    workspace: np.ndarray,
 ) -> np.ndarray:
     """All stages in one call."""
-    runs = find_runs(frame, filters, bits)
-    region_of_run, count = label(runs, connectivity)
-    regions = measure(runs, region_of_run, count)
-    return describe(regions, frame.shape[0], frame.shape[1], bits, min_side)
+    runs = scan(frame, filters, bits, connectivity, workspace)
+    members, count = label(runs, min_side, workspace)
+    regions = measure(runs, members, count)
+    chosen = select(regions, min_side, workspace)
+    return describe(regions, chosen, frame.shape[0], frame.shape[1], bits)
 
 
 @kernel()
 def extract_batch(
-    frames: np.ndarray, filters: np.ndarray, bits: int, connectivity: int, min_side: int
+    frames: np.ndarray,
+    filters: np.ndarray,
+    bits: int,
+    connectivity: int,
+    min_side: int,
+    workspace: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`extract` each frame with its filters. Frame i has ``objects[bounds[i] : bounds[i + 1]]``."""
     sets, bounds = [], np.zeros(len(frames) + 1, np.int64)
     for i in range(len(frames)):
-        sets.append(extract(frames[i], filters[i], bits, connectivity, min_side))
+        sets.append(extract(frames[i], filters[i], bits, connectivity, min_side, workspace))
         bounds[i + 1] = bounds[i] + len(sets[i])
     objects = np.empty((bounds[-1], NUM_FEATURES), np.float32)
     for i, found in enumerate(sets):

@@ -1,7 +1,7 @@
-"""Vector operations for kernels, in portable LLVM terms.
+"""Vector and bit operations for kernels, in portable LLVM terms.
 
-On interleaved RGB, Numba's automatic vectoriser needs twice the instructions of these. None checks
-bounds, and all index an array as if it were flat.
+On interleaved RGB, Numba's automatic vectoriser needs twice the instructions of these. All of them
+index a C-contiguous array as if it were flat, and only `load_rgb` minds its end.
 
 Numba's cache does not notice edits to this file: touch kernels.py after making one.
 """
@@ -11,15 +11,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16  # pixels worked on at once
-BLOCK = 64  # values compared at once
+RGB_BYTES = 3 * LANES
+WORD = 64  # values compared at once, one for each bit of the result
 
 _INT = ir.IntType(32)
 _INTS = ir.VectorType(_INT, LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_Definition = tuple[Any, Callable]  # an intrinsic's signature, and the function that emits its code
 
 
 class _LanesType(types.Type):
@@ -35,98 +37,110 @@ class _LanesModel(models.PrimitiveModel):
 _lanes = _LanesType("lanes")
 
 
-def _pointer(
-    context: Any, builder: Any, array_type: Any, array: Any, index: Any, count: int
-) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(array_type.dtype), count)
-    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-def _load_rgb_bytes(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> list:
+def _read(builder: Any, address: Any, element: Any, count: int) -> Any:
+    vector = ir.VectorType(element, count)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+
+def _write(builder: Any, address: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
+
+
+def _read_rgb(builder: Any, address: Any) -> list:
     """The first and the last two thirds of `LANES` pixels: LLVM handles only powers of two well."""
-    starts = index, builder.add(index, index.type(LANES))
-    pointers = [_pointer(context, builder, array_type, array, i, 2 * LANES) for i in starts]
-    return [builder.load(pointer, align=1) for pointer in pointers]
+    starts = address, builder.gep(address, [_INT(LANES)])
+    return [_read(builder, start, cgutils.int8_t, 2 * LANES) for start in starts]
 
 
-def _any(builder: Any, vector: Any) -> Any:
-    flags = builder.icmp_unsigned("!=", vector, vector.type(0))
-    word = ir.IntType(vector.type.count)
-    return builder.icmp_unsigned("!=", builder.bitcast(flags, word), word(0))
+def _unequal(builder: Any, left: Any, right: Any) -> Any:
+    """A 64-bit word with a bit for each pair of elements."""
+    bits = builder.bitcast(builder.icmp_unsigned("!=", left, right), ir.IntType(left.type.count))
+    return builder.zext(bits, ir.IntType(WORD))
 
 
-def _pick(builder: Any, vector: Any, places: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, _INTS(list(places)))
+def _shuffle(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(places))(places))
 
 
 def _repeat(builder: Any, scalar: Any) -> Any:
-    undefined = ir.VectorType(scalar.type, LANES)(ir.Undefined)
-    return _pick(builder, builder.insert_element(undefined, scalar, _INT(0)), [0] * LANES)
+    vector = builder.insert_element(ir.VectorType(scalar.type, LANES)(0), scalar, _INT(0))
+    return _shuffle(builder, vector, vector, [0] * LANES)
 
 
 def _call(builder: Any, name: str, *vectors: Any, **options: Any) -> Any:
-    function_type = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
-    function = get_or_insert_function(builder.module, function_type, f"llvm.{name}.v{LANES}f32")
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, vectors, **options)
 
 
 @intrinsic
-def repeat(_: Any, value: Any) -> tuple[Any, Callable]:
+def repeat(_: Any, value: Any) -> _Definition:
     """One number in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeat(builder, *arguments)
-
-    return _lanes(types.float32), generate
+    return _lanes(types.float32), lambda _, builder, __, arguments: _repeat(builder, *arguments)
 
 
 @intrinsic
-def load(_: Any, floats: Any, index: Any) -> tuple[Any, Callable]:
+def count_ones(_: Any, word: Any) -> _Definition:
+    """The number of set bits."""
+    return types.int64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(*arguments)
+
+
+@intrinsic
+def load(_: Any, floats: Any, index: Any) -> _Definition:
     """``floats[index : index + LANES]``."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, floats, *arguments, LANES), align=1)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _read(builder, _address(context, builder, floats, *arguments), ir.FloatType(), LANES)
 
     return _lanes(floats, types.intp), generate
 
 
 @intrinsic
-def store(_: Any, floats: Any, index: Any, values: Any) -> tuple[Any, Callable]:
+def store(_: Any, floats: Any, index: Any, values: Any) -> _Definition:
     """``floats[index : index + LANES] = values``."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         *place, vector = arguments
-        builder.store(vector, _pointer(context, builder, floats, *place, LANES), align=1)
+        _write(builder, _address(context, builder, floats, *place), vector)
 
     return types.void(floats, types.intp, _lanes), generate
 
 
 @intrinsic
-def load_rgb(_: Any, pixels: Any, index: Any) -> tuple[Any, Callable]:
-    """The red, green and blue of the `LANES` interleaved pixels that start at byte `index`."""
+def load_rgb(_: Any, pixels: Any, index: Any) -> _Definition:
+    """Red, green and blue of the `LANES` pixels from byte `index`, with zeros past the end."""
     channels = types.UniTuple(_lanes, 3)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        head, tail = _load_rgb_bytes(context, builder, pixels, *arguments)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, offset = arguments
+        address = _address(context, builder, pixels, array, offset)
+        left = builder.sub(context.make_array(pixels)(context, builder, array).nitems, offset)
+        is_short = builder.icmp_signed("<", left, left.type(RGB_BYTES))
+        spare = cgutils.alloca_once(builder, cgutils.int8_t, RGB_BYTES)
+        with builder.if_then(is_short, likely=False):
+            cgutils.memset(builder, spare, left.type(RGB_BYTES), 0)
+            cgutils.raw_memcpy(builder, spare, address, left, 1)
+        head, tail = _read_rgb(builder, builder.select(is_short, spare, address))
+
         # One pixel to a 32-bit word, whose fourth byte is never used.
         offsets = [3 * lane + min(byte, 2) for lane in range(LANES) for byte in range(4)]
-        places = [offset + LANES * (2 * offset >= 3 * LANES) for offset in offsets]
-        spread = builder.shuffle_vector(head, tail, ir.VectorType(_INT, len(places))(places))
-        words = builder.bitcast(spread, _INTS)
-        planes = [
-            builder.and_(builder.lshr(words, _INTS(shift)), _INTS(0xFF)) for shift in (0, 8, 16)
-        ]
+        places = [byte + LANES * (2 * byte >= RGB_BYTES) for byte in offsets]
+        words = builder.bitcast(_shuffle(builder, head, tail, places), _INTS)
+        planes = [builder.and_(builder.lshr(words, _INTS(8 * c)), _INTS(0xFF)) for c in range(3)]
         return context.make_tuple(builder, channels, [builder.sitofp(p, _FLOATS) for p in planes])
 
     return channels(pixels, types.intp), generate
 
 
 @intrinsic
-def multiply_add(_: Any, weight: Any, values: Any, total: Any) -> tuple[Any, Callable]:
+def multiply_add(_: Any, weight: Any, values: Any, total: Any) -> _Definition:
     """``weight * values + total``, where `weight` is one number."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         scalar, *vectors = arguments
         return _call(builder, "fmuladd", _repeat(builder, scalar), *vectors)
 
@@ -134,51 +148,54 @@ def multiply_add(_: Any, weight: Any, values: Any, total: Any) -> tuple[Any, Cal
 
 
 @intrinsic
-def store_packed(_: Any, words: Any, index: Any, rgb: Any, mask: Any) -> tuple[Any, Callable]:
-    """Clip finite red, green and blue to bytes, and store ``0x00BBGGRR & mask`` for each lane.
+def replace_colours(
+    _: Any, colours: Any, index: Any, backup: Any, rgb: Any, mask: Any
+) -> _Definition:
+    """Clip finite red, green and blue to bytes, and store ``0x00BBGGRR & mask`` from `index` on.
 
-    Returns whether that changed any word.
+    The colours that were there move to `backup`. Returns a bit for each that changed.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        *place, channels, bits = arguments
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, *indices, channels, kept_bits = arguments
         packed = _INTS(0)
         for channel in range(3):
             value = builder.extract_value(channels, channel)
             for name, limit in (("maxnum", 0.0), ("minnum", 255.0)):
                 value = _call(builder, name, value, _FLOATS(limit), fastmath=("nnan", "nsz"))
-            packed = builder.or_(
-                packed, builder.shl(builder.fptosi(value, _INTS), _INTS(8 * channel))
-            )
-        packed = builder.and_(packed, _repeat(builder, bits))
-        pointer = _pointer(context, builder, words, *place, LANES)
-        before = builder.load(pointer, align=1)
-        builder.store(packed, pointer, align=1)
-        return _any(builder, builder.xor(before, packed))
+            level = builder.fptosi(value, _INTS)
+            packed = builder.or_(packed, builder.shl(level, _INTS(8 * channel)))
+        packed = builder.and_(packed, _repeat(builder, kept_bits))
+        target, aside = (_address(context, builder, colours, array, i) for i in indices)
+        before = _read(builder, target, _INT, LANES)
+        _write(builder, target, packed)
+        _write(builder, aside, before)
+        return _unequal(builder, before, packed)
 
-    return types.boolean(words, types.intp, rgb, types.int32), generate
+    return types.uint64(colours, types.intp, types.intp, rgb, types.int32), generate
 
 
 @intrinsic
-def rgb_differs(_: Any, pixels: Any, first: Any, second: Any) -> tuple[Any, Callable]:
+def rgb_differs(_: Any, pixels: Any, first: Any, second: Any) -> _Definition:
     """Whether the `LANES` pixels at byte `first` differ from those at byte `second`."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         array, *indices = arguments
-        left, right = (_load_rgb_bytes(context, builder, pixels, array, i) for i in indices)
-        return _any(builder, builder.or_(*map(builder.xor, left, right)))
+        addresses = [_address(context, builder, pixels, array, index) for index in indices]
+        flipped = builder.or_(*map(builder.xor, *(_read_rgb(builder, a) for a in addresses)))
+        return cgutils.is_not_null(builder, _unequal(builder, flipped, flipped.type(0)))
 
     return types.boolean(pixels, types.intp, types.intp), generate
 
 
 @intrinsic
-def mismatches(_: Any, values: Any, first: Any, second: Any) -> tuple[Any, Callable]:
-    """Bit i of the result says whether ``values[first + i] != values[second + i]``, i < BLOCK."""
+def mismatches(_: Any, values: Any, first: Any, second: Any) -> _Definition:
+    """Bit i of the result says whether ``values[first + i] != values[second + i]``, i < WORD."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         array, *indices = arguments
-        pointers = [_pointer(context, builder, values, array, index, BLOCK) for index in indices]
-        left, right = (builder.load(pointer, align=1) for pointer in pointers)
-        return builder.bitcast(builder.icmp_unsigned("!=", left, right), ir.IntType(BLOCK))
+        element = context.get_data_type(values.dtype)
+        addresses = [_address(context, builder, values, array, index) for index in indices]
+        return _unequal(builder, *(_read(builder, a, element, WORD) for a in addresses))
 
     return types.uint64(values, types.intp, types.intp), generate

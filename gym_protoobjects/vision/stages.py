@@ -40,30 +40,30 @@ def trace(
 ) -> Stages:
     """Run the stages of `kernels.extract` one by one, and paint what passes between them."""
     height, width, _ = frame.shape
-    runs = kernels.find_runs(frame, filters, bits)
-    region_of_run, count = kernels.label(runs, connectivity)
-    regions = kernels.measure(runs, region_of_run, count)
-    kept = kernels.is_object.py_func(regions, min_side)  # type: ignore[attr-defined]
-    row_of_region = np.where(kept, np.cumsum(kept) - 1, DROPPED).astype(np.int32)
-    levels = _paint_colours(runs) >> (8 - bits)
+    workspace = kernels.make_workspace(height, width)
+    runs = kernels.scan(frame, filters, 8, connectivity, workspace)
+    packed = _paint(runs, runs.colour)
+    convolved = np.dstack([(packed >> shift).astype(np.uint8) for shift in (0, 8, 16)])
+    shades = np.linspace(0, 255, 1 << bits).round().astype(np.uint8)
+
+    runs = kernels.scan(frame, filters, bits, connectivity, workspace)
+    regions = kernels.measure(runs, *kernels.label(runs, 1, workspace))
+    chosen = kernels.select(regions, min_side, workspace)
+    row_of_region = np.full(len(regions), DROPPED, np.int32)
+    row_of_region[chosen] = np.arange(len(chosen))
+    dropped = np.flatnonzero(row_of_region == DROPPED).astype(np.int32)
     return Stages(
         frame=frame.copy(),
-        convolved=_paint_colours(kernels.find_runs(frame, filters, 8)),
-        quantised=np.linspace(0, 255, 1 << bits).round().astype(np.uint8)[levels],
-        labels=row_of_region[_paint(runs, region_of_run) - (kernels.GAP_REGION + 1)],
-        objects=kernels.describe(regions, height, width, bits, min_side),
-        dropped_objects=kernels.describe(regions[~kept], height, width, bits, 1),
+        convolved=convolved,
+        quantised=shades[convolved >> (8 - bits)],
+        labels=_paint(runs, row_of_region[runs.parent]),
+        objects=kernels.describe(regions, chosen, height, width, bits),
+        dropped_objects=kernels.describe(regions, dropped, height, width, bits),
     )
 
 
 def _paint(runs: kernels.Runs, values: np.ndarray) -> np.ndarray:
     """An image in which each run's pixels hold that run's value."""
-    real = runs.colour != kernels.GAP_COLOUR
-    band_heights = np.diff(runs.band_top)
-    bands = np.repeat(values[real], np.diff(runs.start)[real]).reshape(len(band_heights), -1)
-    return np.repeat(bands, band_heights, axis=0)
-
-
-def _paint_colours(runs: kernels.Runs) -> np.ndarray:
-    packed = _paint(runs, runs.colour)
-    return np.dstack([(packed >> shift).astype(np.uint8) for shift in (0, 8, 16)])
+    band, column = np.divmod(runs.start, 1 << kernels.BAND_SHIFT)
+    bands = np.repeat(values, np.diff(band * runs.width + column)).reshape(-1, runs.width)
+    return np.repeat(bands, np.diff(runs.band_top), axis=0)
