@@ -77,10 +77,21 @@ def test_same_actions_give_the_same_motion_and_rewards(seed, speed):
     for step in range(200):
         action = follow_road(ours, rng, speed)
         differences.append(ours.step(action)[1] - theirs.step(action)[1])
-        assert distance(ours, theirs) < (0.01 if step < 100 else 0.2)
+        assert distance(ours, theirs) < (0.01 if step < 100 else 0.1)
     # A wheel that only just reaches a tile may do so a step earlier or later.
     steps_apart = np.abs(np.cumsum(differences)) > 1e-6
     assert steps_apart.sum() <= 2
+
+
+def test_steering_leaves_its_limit_as_late_as_in_box2d():
+    ours, theirs = CarRacing(), BlindReference()
+    ours.reset(seed=0)
+    theirs.reset(seed=0)
+    for steer in np.repeat([1, 0.41, 0.21, -1, -0.425, -1, -0.39], 12):
+        for env in (ours, theirs):
+            env.step(np.array([steer, 0.1, 0]))
+        angle = ours.car["wheels"]["steering"][0]
+        assert angle == pytest.approx(theirs.car.wheels[0].joint.angle, abs=1e-3)
 
 
 def test_a_finished_lap_scores_1000_less_a_tenth_a_step():

@@ -3,7 +3,7 @@
 Gymnasium joins a hull and four wheels in Box2D and iterates the joints to convergence. The result
 is known in closed form: the five bodies share one rigid motion that keeps their total momentum, and
 each wheel turns at its motor's speed. Box2D's order of events, speed cap, polygon skin and joint
-slop are kept, because each of them shows in a trajectory.
+limits are kept, because each of them shows in a trajectory.
 """
 
 import math
@@ -50,8 +50,10 @@ TYRE_STIFFNESS = 82.0  # force per unit of slip speed
 ROAD_GRIP = 400.0  # largest force on one tyre
 GRASS_GRIP = 0.6 * ROAD_GRIP
 STEERING_SPEED = 3.0  # rad/s
+STEERING_TORQUE = 64.8
 STEERING_LIMIT = 0.4  # rad
 STEERING_SLOP = math.radians(2)  # Box2D lets a joint rest this far past its limit
+SOLVER_ITERATIONS = 180  # of Box2D's, per step
 MAX_SPEED = 2 / DT  # Box2D moves no body more than 2 units in a step
 SKIN = 0.02  # Box2D's polygons touch when they are this close
 
@@ -92,6 +94,7 @@ WHEEL = np.dtype(
         ("right", "c16"),  # unit vector along the axle
         ("steering", "f8"),  # rad, anticlockwise from the hull
         ("steering_rate", "f8"),  # rad/s
+        ("strain", "f8"),  # angular impulse of the steering motor against its limit
         ("spin", "f8"),  # rad/s
         ("phase", "f8"),  # rad rolled so far
         ("on_road", "?"),
@@ -221,8 +224,14 @@ def _roll(car: Record, wheel: Record, gas: float, brake: float) -> None:
 def _steer(car: Record, wheel: Record, target: float) -> None:
     """Run a wheel's steering motor, whose torque turns the hull the other way."""
     rate = min(max((target - wheel.steering) * FPS, -STEERING_SPEED), STEERING_SPEED)
-    if abs(wheel.steering) >= STEERING_LIMIT and rate * wheel.steering > 0:
-        rate = 0.0
+    # At a limit, each of Box2D's iterations adds to an impulse with which the motor presses on it.
+    # That must be wound back before the wheel can leave, so a gentle turn away comes late.
+    outward = rate * math.copysign(1, wheel.steering)
+    strain = min(wheel.strain + SOLVER_ITERATIONS * WHEEL_INERTIA * outward, STEERING_TORQUE * DT)
+    if abs(wheel.steering) >= STEERING_LIMIT and strain > 0:
+        wheel.strain, rate = strain, 0.0
+    else:
+        wheel.strain = 0.0
     car.turn_rate -= (rate - wheel.steering_rate) * (
         WHEEL_INERTIA / (HULL_INERTIA + 4 * WHEEL_INERTIA)
     )
