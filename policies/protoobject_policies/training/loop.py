@@ -131,11 +131,11 @@ class _Clock:
     """Adds the time since its last reading to a row of the log."""
 
     def __init__(self) -> None:
-        self._wall, self._cpu = time.monotonic(), time.process_time()
+        self._wall, self._cpu = time.monotonic(), time.thread_time()
 
     def charge(self, row: Row, report: Report) -> Row:
         wall, cpu = self._wall, self._cpu
-        self._wall, self._cpu = time.monotonic(), time.process_time()
+        self._wall, self._cpu = time.monotonic(), time.thread_time()
         return row._replace(
             seconds=row.seconds + self._wall - wall,
             cpu_seconds=row.cpu_seconds + self._cpu - cpu + report.worker_seconds,
