@@ -37,6 +37,8 @@ class Search(BaseModel):
         optimizer_options: Further keyword arguments for it.
         population: Candidates in a generation.
         episodes: Seeds in a generation; every candidate plays them all.
+        screen: Before each generation the recommended agent plays this many seeds, and its worst
+            become half of the generation's, rounded up. This spends the episodes on rare failures.
         sigma: The optimiser's step size. Each block of parameters has a factor on it.
         step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes
             a block, and a list repeats along it: one factor for each output, for instance.
@@ -50,6 +52,7 @@ class Search(BaseModel):
     optimizer_options: dict[str, Any] = {}
     population: int = Field(32, ge=4, le=2**16)
     episodes: int = Field(2, ge=1, le=2**12)
+    screen: int = Field(0, ge=0, le=2**16)
     sigma: float = Field(0.03, gt=0, le=1000)
     step_sizes: dict[str, Factor | Annotated[list[Factor], Field(min_length=1)]] = {}
     max_steps: int | None = Field(None, ge=1)
@@ -161,13 +164,19 @@ class _Evolver(Learner):
         if generation in self._schedule and generation != self._born:
             self._begin(generation, self.params())
         search = self._search
-        played = self._player.play(
-            self._decode(self._optimizer.ask()),
-            seeds.training_seeds(self._settings.seed, generation, search.episodes),
-            Cutoff(search.max_steps, search.patience),
+        cutoff = Cutoff(search.max_steps, search.patience)
+        drawn = seeds.training_seeds(
+            self._settings.seed, generation, search.episodes + search.screen
         )
-        self._tell(played.score.mean(axis=1))
-        return _report(self._fitness[-1], played)
+        chosen, screened = drawn[: search.episodes], drawn[search.episodes :]
+        spent = []
+        if screened:
+            spent.append(self._player.play(self.params()[None], screened, cutoff))
+            worst = np.argsort(spent[0].score[0], kind="stable")[: (search.episodes + 1) // 2]
+            chosen[: len(worst)] = [screened[i] for i in worst]
+        spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
+        self._tell(spent[-1].score.mean(axis=1))
+        return _report(self._fitness[-1], spent)
 
     def params(self) -> NDArray:
         return self._decode(self._optimizer.recommend()[None])[0]
@@ -175,7 +184,7 @@ class _Evolver(Learner):
     def validate(self) -> Report:
         validation = seeds.VALIDATION[: self._settings.validation_episodes]
         played = self._player.play(self.params()[None], validation)
-        return _report(played.score[0], played)
+        return _report(played.score[0], [played])
 
     def state(self) -> Mapping[str, ArrayLike]:
         return {
@@ -209,8 +218,13 @@ def _step_sizes(agent: Agent, chosen: Mapping[str, ArrayLike]) -> NDArray:
     )
 
 
-def _report(scores: NDArray, played: Outcomes) -> Report:
-    return Report(scores, played.score.size, int(played.steps.sum()), played.cpu_seconds.sum())
+def _report(scores: NDArray, spent: list[Outcomes]) -> Report:
+    return Report(
+        scores,
+        episodes=sum(played.score.size for played in spent),
+        steps=sum(int(played.steps.sum()) for played in spent),
+        worker_seconds=sum(played.cpu_seconds.sum() for played in spent),
+    )
 
 
 def evolve(
