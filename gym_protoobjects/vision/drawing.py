@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from gym_protoobjects.vision.kernels import X, Y
+from gym_protoobjects.vision.kernels import AREA, X, Y
 from gym_protoobjects.vision.stages import Stages
 
 OUTLINE = (0, 220, 255)
@@ -13,6 +13,7 @@ ATTENTION = (255, 200, 0)
 DROPPED = (255, 0, 0)
 TINT = 0.45  # the share of `ATTENTION` in an attended object's pixels
 MARK_RADIUS = 0.025  # of the picture's shorter side
+BACKDROP_SHARE = 0.02  # of the frame; larger objects are painted dark, so that small ones stand out
 GOLDEN_RATIO = 0.618034  # steps of this many turns keep successive hues far apart
 
 
@@ -52,10 +53,12 @@ def draw_objects(
 
 
 def paint_labels(stages: Stages) -> np.ndarray:
-    """A picture with a soft colour for each object, and what `min_side` dropped in pure red."""
+    """A colour for each object, dark if it is large, and what `min_side` dropped in pure red."""
     rows = np.arange(len(stages.objects) + 1)
+    share = (np.append(stages.objects[:, AREA], 0) + 1) / 2
     hue = 45 + 270 * (rows * GOLDEN_RATIO % 1)  # in degrees, keeping clear of red
-    hsv = np.dstack([hue, np.full_like(hue, 0.55), 0.45 + 0.25 * (rows % 3)]).astype(np.float32)
+    value = np.where(share > BACKDROP_SHARE, 0.25 + 0.12 * (rows % 3), 1)
+    hsv = np.dstack([hue, np.full_like(hue, 0.6), value]).astype(np.float32)
     palette = (255 * cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)[0]).astype(np.uint8)
     palette[-1] = DROPPED
     return palette[stages.labels]

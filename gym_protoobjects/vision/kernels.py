@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba import uint64 as at
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gym_protoobjects.jit import kernel
 from gym_protoobjects.vision import lanes
 from gym_protoobjects.vision.lanes import LANES, RGB_BYTES, WORD
+
+LANES_CHECKSUM = 0xDAA70476  # CRC-32 of lanes.py, held by a test: edits there renew the cache
 
 FEATURES = (
     "red", "green", "blue", "x", "y", "area", "width", "height", "box_area", "aspect", "extent"
@@ -33,13 +33,14 @@ LOG = np.log(np.arange(MAX_SIDE + 1).clip(1))
 START, COLOUR, PARENT, MEMBER = range(4)  # the workspace's rows
 ALONE = np.iinfo(np.int32).max  # the parent of a run that touches no other of its colour
 NO_COLOUR = -1  # a real one is 0x00BBGGRR, with each channel's unused low bits cleared
-CHANGES, EDGES = range(2)
+CHANGES, EDGES = range(2)  # the columns of `words` in `scan`
 MARGIN = LANES  # before a row of colours; one would do, but this keeps the row aligned
 TAPS_1X1, TAPS_3X3 = 3, 27  # a filter's weights; its bias comes next
 RING = 4  # rows that each 3x3 layer keeps: three, rounded up to a power of two
-ONE = np.uint64(1)
+at: Any = numba.uint64
+ONE: Any = np.uint64(1)
 
-REGION = np.dtype(
+REGION: Any = np.dtype(
     [
         ("column_sum", np.int64),  # of pixel centres, in half pixels
         ("row_sum", np.int64),
@@ -53,13 +54,8 @@ REGION = np.dtype(
 )
 
 # Inlined, free of reference counting, and not callable from Python, which saves compile time.
-_helper = numba.njit(
-    forceinline=True,
-    _nrt=False,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    error_model="numpy",
-)
+_INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_helper: Any = numba.njit(forceinline=True, error_model="numpy", **_INTERNAL)
 
 
 class Runs(NamedTuple):
@@ -241,7 +237,7 @@ def _add_band(
 
         lower, remaining = count - 1, edges
         while remaining:
-            column = x + np.int64(trailing_zeros(remaining))
+            column = x + lanes.lowest_one(remaining)
             start[at(count)] = band << BAND_SHIFT | column
             colour[at(count)], parent[at(count)] = colours[0, at(MARGIN + column)], ALONE
             count += 1
@@ -303,9 +299,8 @@ def scan(
             fed += 1
             for x in range(0, width, LANES):
                 left = source + 3 * (x - MAX_LAYERS)
-                if _may_differ(frame, left, row_bytes) or _may_differ(
-                    frame, left + RGB_BYTES, row_bytes
-                ):
+                right = left + RGB_BYTES
+                if _may_differ(frame, left, row_bytes) or _may_differ(frame, right, row_bytes):
                     last_change[at(x // LANES)] = y
                 if lag <= y <= last_change[at(x // LANES)] + 2 * lag:
                     rgb = convolve_3x3(rings, rows, x, filters[lag - 1])
@@ -321,13 +316,8 @@ def scan(
             bands += 1
 
     runs.start[count], band_top[bands] = bands << BAND_SHIFT, height
-    return Runs(
-        runs.start[: count + 1],
-        runs.colour[:count],
-        runs.parent[:count],
-        band_top[: bands + 1],
-        width,
-    )
+    start, colour, parent = runs.start[: count + 1], runs.colour[:count], runs.parent[:count]
+    return Runs(start, colour, parent, band_top[: bands + 1], width)
 
 
 @kernel()

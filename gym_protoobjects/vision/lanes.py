@@ -3,16 +3,16 @@
 On interleaved RGB, Numba's automatic vectoriser needs twice the instructions of these. All of them
 index a C-contiguous array as if it were flat, and only `load_rgb` minds its end.
 
-Numba's cache does not notice edits to this file: touch kernels.py after making one.
+Numba's cache does not notice edits to this file: update `kernels.LANES_CHECKSUM` after each.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 16  # pixels worked on at once
 RGB_BYTES = 3 * LANES
@@ -22,6 +22,7 @@ _INT = ir.IntType(32)
 _INTS = ir.VectorType(_INT, LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _Definition = tuple[Any, Callable]  # an intrinsic's signature, and the function that emits its code
+intrinsic: Any = extending.intrinsic  # Its annotations count a context that callers never pass.
 
 
 class _LanesType(types.Type):
@@ -71,16 +72,26 @@ def _repeat(builder: Any, scalar: Any) -> Any:
     return _shuffle(builder, vector, vector, [0] * LANES)
 
 
-def _call(builder: Any, name: str, *vectors: Any, **options: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, vectors, **options)
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm." + name.format(LANES))
+    return builder.call(function, vectors)
 
 
 @intrinsic
 def repeat(_: Any, value: Any) -> _Definition:
     """One number in every lane."""
     return _lanes(types.float32), lambda _, builder, __, arguments: _repeat(builder, *arguments)
+
+
+@intrinsic
+def lowest_one(_: Any, word: Any) -> _Definition:
+    """The place of the lowest set bit."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.cttz(*arguments, cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
 
 
 @intrinsic
@@ -142,7 +153,7 @@ def multiply_add(_: Any, weight: Any, values: Any, total: Any) -> _Definition:
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         scalar, *vectors = arguments
-        return _call(builder, "fmuladd", _repeat(builder, scalar), *vectors)
+        return _call(builder, "fmuladd.v{}f32", _repeat(builder, scalar), *vectors)
 
     return _lanes(types.float32, _lanes, _lanes), generate
 
@@ -151,7 +162,7 @@ def multiply_add(_: Any, weight: Any, values: Any, total: Any) -> _Definition:
 def replace_colours(
     _: Any, colours: Any, index: Any, backup: Any, rgb: Any, mask: Any
 ) -> _Definition:
-    """Clip finite red, green and blue to bytes, and store ``0x00BBGGRR & mask`` from `index` on.
+    """Clip red, green and blue to bytes, and store ``0x00BBGGRR & mask`` from `index` on.
 
     The colours that were there move to `backup`. Returns a bit for each that changed.
     """
@@ -160,10 +171,12 @@ def replace_colours(
         array, *indices, channels, kept_bits = arguments
         packed = _INTS(0)
         for channel in range(3):
-            value = builder.extract_value(channels, channel)
-            for name, limit in (("maxnum", 0.0), ("minnum", 255.0)):
-                value = _call(builder, name, value, _FLOATS(limit), fastmath=("nnan", "nsz"))
-            level = builder.fptosi(value, _INTS)
+            # Read as integers, floats keep their sign and positive ones their order. Clipping
+            # them so leaves the floating-point units to the convolution.
+            value = builder.bitcast(builder.extract_value(channels, channel), _INTS)
+            value = _call(builder, "smax.v{}i32", value, _INTS(0))
+            value = _call(builder, "smin.v{}i32", value, builder.bitcast(_FLOATS(255.0), _INTS))
+            level = builder.fptosi(builder.bitcast(value, _FLOATS), _INTS)
             packed = builder.or_(packed, builder.shl(level, _INTS(8 * channel)))
         packed = builder.and_(packed, _repeat(builder, kept_bits))
         target, aside = (_address(context, builder, colours, array, i) for i in indices)

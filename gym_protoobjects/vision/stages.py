@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from gym_protoobjects.vision import kernels
@@ -43,7 +44,7 @@ def trace(
     workspace = kernels.make_workspace(height, width)
     runs = kernels.scan(frame, filters, 8, connectivity, workspace)
     packed = _paint(runs, runs.colour)
-    convolved = np.dstack([(packed >> shift).astype(np.uint8) for shift in (0, 8, 16)])
+    convolved = cv2.cvtColor(packed.view(np.uint8).reshape(height, width, 4), cv2.COLOR_RGBA2RGB)
     shades = np.linspace(0, 255, 1 << bits).round().astype(np.uint8)
 
     runs = kernels.scan(frame, filters, bits, connectivity, workspace)
@@ -55,7 +56,7 @@ def trace(
     return Stages(
         frame=frame.copy(),
         convolved=convolved,
-        quantised=shades[convolved >> (8 - bits)],
+        quantised=cv2.LUT(convolved, np.repeat(shades, 256 >> bits)),
         labels=_paint(runs, row_of_region[runs.parent]),
         objects=kernels.describe(regions, chosen, height, width, bits),
         dropped_objects=kernels.describe(regions, dropped, height, width, bits),

@@ -20,7 +20,7 @@ def wrapper_chain(env: Any) -> Iterator[gym.Wrapper]:
     """The wrappers of `env`, from the outside in."""
     while isinstance(env, gym.Wrapper):
         yield env
-        env = env.env
+        env = getattr(env, "env", None)  # A wrapper whose constructor failed has none.
 
 
 def descends_from(env: Any, class_name: str) -> bool:

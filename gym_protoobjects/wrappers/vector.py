@@ -57,6 +57,8 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
         **options: Any,
     ) -> None:
         super().__init__(env)
+        if getattr(env.unwrapped, "batch_size", env.num_envs) != env.num_envs:
+            raise ValueError("each step must return every sub-environment: leave batch_size unset")
         self.max_objects = check_max_objects(max_objects)
         self._extractor = BatchExtractor(env.num_envs, **options)
         if params is not None:

@@ -38,6 +38,20 @@ def test_generated_frames_match_scikit_image(kernel_size, layers, connectivity):
         assert_matches_reference(extractor, reference.random_frame(rng, height, width))
 
 
+@pytest.mark.parametrize(("kernel_size", "layers"), [(1, 1), (3, 1), (3, 3), (3, 8)])
+def test_specks_on_stripes_are_not_skipped(kernel_size, layers):
+    rng = np.random.default_rng(layers)
+    extractor = ProtoObjectExtractor(bits=8, kernel_size=kernel_size, layers=layers)
+    for _ in range(6):
+        height, width = rng.integers(1, 60), rng.integers(16, 140)
+        frame = np.repeat(reference.random_frame(rng, 1, width), height, axis=0)
+        for _ in range(3):
+            frame[rng.integers(height), rng.integers(width)] += 128
+        frame[-1, -1] += 128
+        extractor.set_params(rng.normal(0, 0.1, extractor.num_params))
+        assert_matches_reference(extractor, frame)
+
+
 @pytest.mark.parametrize("bits", range(1, 9))
 @pytest.mark.parametrize(("kernel_size", "layers"), [(1, 1), (1, 8), (3, 1), (3, 8)])
 def test_zero_parameters_keep_the_plain_colours(bits, kernel_size, layers):

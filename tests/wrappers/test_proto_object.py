@@ -82,6 +82,7 @@ def test_copies_have_the_evolved_parameters(clone):
     )
     env = gym.wrappers.RecordEpisodeStatistics(gym.wrappers.Autoreset(inner))
     earlier = env.spec
+    _half_built = object.__new__(gym.Wrapper)  # as a failed constructor leaves in a traceback
     env.get_wrapper_attr("set_params")(PARAMS)
     twin = clone(env)
     np.testing.assert_array_equal(twin.get_wrapper_attr("get_params")(), PARAMS)

@@ -1,0 +1,94 @@
+"""A step through each wrapper, over an environment that only replays frames."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+import cv2
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import SyncVectorEnv
+from gymnasium.wrappers import TransformObservation
+from numpy.lib.stride_tricks import sliding_window_view
+
+from extraction import game_frames, make_extractor, make_peer
+from gym_protoobjects import ObjectVelocityObservation, PatchObservation, ProtoObjectObservation
+from gym_protoobjects.wrappers import VectorProtoObjectObservation
+from harness import Row, seconds_per_call
+
+MAX_OBJECTS = 32
+BATCH = 16
+
+
+class Replay(gym.Env):
+    """Shows the given frames in turn."""
+
+    def __init__(self, frames: list[np.ndarray]) -> None:
+        self.observation_space = gym.spaces.Box(0, 255, frames[0].shape, np.uint8)
+        self.action_space = gym.spaces.Discrete(1)
+        self._frames = cycle(frames)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        return next(self._frames), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+        return next(self._frames), 0.0, False, False, {}
+
+
+def seconds_per_step(env: Any) -> float:
+    env.reset()
+    return seconds_per_call(partial(env.step, env.action_space.sample()))
+
+
+def numpy_patches(frame: np.ndarray) -> np.ndarray:
+    pixels = frame.astype(np.float32) / 255
+    return sliding_window_view(pixels, (7, 7, 3))[::4, ::4].reshape(-1, 147)
+
+
+def rows() -> Iterator[Row]:
+    warnings.filterwarnings("ignore", ".*max_objects is")
+    extractor = make_extractor()
+    peer = make_peer(extractor)
+    wrap = partial(ProtoObjectObservation, params=extractor.get_params())
+    car, doom = game_frames("CarRacing-v0"), game_frames("Doom")
+
+    peer_seconds = seconds_per_step(TransformObservation(Replay(car), peer, None))
+    for name, env in {
+        "wrapper": wrap(Replay(car)),
+        "wrapper, padded": wrap(Replay(car), max_objects=MAX_OBJECTS),
+        "wrapper with velocities": ObjectVelocityObservation(wrap(Replay(car))),
+    }.items():
+        yield Row(f"{name}, CarRacing-v0", seconds_per_step(env), "OpenCV + cc3d", peer_seconds, 10)
+
+    resized = TransformObservation(Replay(doom), lambda f: peer(cv2.resize(f, (96, 96))), None)
+    yield Row(
+        "wrapper, Doom 160x120 resized to 96x96",
+        seconds_per_step(wrap(Replay(doom), size=(96, 96))),
+        "OpenCV + cc3d",
+        seconds_per_step(resized),
+    )
+    yield Row(
+        "patch wrapper, CarRacing-v0",
+        seconds_per_step(PatchObservation(Replay(car))),
+        "NumPy windows",
+        seconds_per_step(TransformObservation(Replay(car), numpy_patches, None)),
+    )
+    staggered = [car[i:] + car[:i] for i in range(BATCH)]
+    for form, max_objects in (("", None), (", padded", MAX_OBJECTS)):
+        twin = VectorProtoObjectObservation(
+            SyncVectorEnv([partial(Replay, frames) for frames in staggered], copy=False),
+            max_objects=max_objects,
+            params=extractor.get_params(),
+        )
+        each = SyncVectorEnv(
+            [partial(wrap, Replay(frames), max_objects=max_objects) for frames in staggered],
+            copy=False,
+        )
+        yield Row(
+            f"vector wrapper{form}, {BATCH} of CarRacing-v0",
+            seconds_per_step(twin),
+            "a wrapper on each",
+            seconds_per_step(each),
+        )
