@@ -155,6 +155,11 @@ class Recipe:
                 importlib.import_module(registrar)
         return gym.spec(env_id)
 
+    def time_limit(self) -> int | None:
+        """Return the most steps that `gym.make` allows an episode."""
+        limit = self.options.get("max_episode_steps") or self.registration().max_episode_steps
+        return None if limit == -1 else limit
+
     def wrap(self, env: gym.Env) -> gym.Env:
         """Put the wrappers around `env`."""
         for wrapper in self.wrappers:

@@ -59,7 +59,7 @@ class AttentionPolicy(Policy):
         self._features = np.zeros(k * self._columns.size, np.float32)
         self._inputs = np.size(self.transfer_function(self._features, self._chosen))
         self._state = np.zeros((2, hidden), np.float32)
-        self._outputs = np.zeros(self._actions.size, np.float32)
+        self.outputs = np.zeros(self._actions.size, np.float32)
 
         attention = {
             "attention_bias": Block(np.zeros(2 * d), 8.0),
@@ -85,8 +85,8 @@ class AttentionPolicy(Policy):
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
             inputs = np.ascontiguousarray(inputs, np.float32).reshape(self._inputs)
-        kernels.control(inputs, self._controller, self._state, self._outputs)
-        return self._actions(self._outputs)
+        kernels.control(inputs, self._controller, self._state, self.outputs)
+        return self._actions(self.outputs)
 
     def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:
         """Return the controller's input, always of one size.

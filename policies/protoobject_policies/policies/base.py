@@ -25,10 +25,18 @@ def check_params(vector: ArrayLike, size: int) -> NDArray[np.float32]:
 
 
 class Block(NamedTuple):
-    """Parameters that belong together: where they start, and how far evolution moves them."""
+    """Parameters that belong together: where they start, and how far evolution moves them.
+
+    Attributes:
+        start: The starting values, in any shape.
+        step_size: A factor on the optimiser's sigma.
+        smooth: Whether the policy's `outputs` follow these parameters smoothly, as they do a
+            layer's weights but not a hard choice's. Only such blocks join a `Subspace`.
+    """
 
     start: NDArray
     step_size: float = 1.0
+    smooth: bool = False
 
 
 class Policy(ABC):
@@ -50,10 +58,12 @@ class Policy(ABC):
     Attributes:
         params: The parameters. `set_params` writes into this array, so views of it stay valid.
         blocks: The parts of `params`, in order and by name. A plain array is called "policy".
+        outputs: The real numbers behind the latest action. Only smooth blocks need them.
         options: The keyword arguments that the policy was built with, defaults included.
     """
 
     options: dict[str, Any]
+    outputs: NDArray
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         policy = super().__new__(cls)

@@ -25,7 +25,7 @@ def controller_blocks(
         (inputs, gates)
     )  # A stream that never changes.
     bias = np.zeros(actions.size) if initial_action is None else actions.outputs_for(initial_action)
-    return {
+    blocks = {
         "input_bias": Block(np.zeros(gates)),
         "input": Block(2 / np.sqrt(inputs) * noise, 11 / np.sqrt(inputs)),
         "recurrent_bias": Block(np.zeros(gates)),
@@ -33,3 +33,4 @@ def controller_blocks(
         "output_bias": Block(bias, 0.7),
         "output": Block(np.zeros((hidden, actions.size))),
     }
+    return {name: block._replace(smooth=True) for name, block in blocks.items()}

@@ -5,7 +5,7 @@ import pickle
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -25,11 +25,13 @@ class Cutoff:
     Attributes:
         max_steps: Stop after this many steps.
         patience: Stop after this many steps in a row without a positive reward. The episode is
-            charged as if the last of them went on to its time limit, so giving up never pays.
+            charged as if the last of them went on to the time limit, so giving up never pays.
+        time_limit: The environment's own limit on steps, if it has one.
     """
 
     max_steps: int | None = None
     patience: int | None = None
+    time_limit: int | None = None
 
 
 PLAIN = Cutoff()
@@ -44,10 +46,11 @@ class Outcome(NamedTuple):
     cpu_seconds: float
 
 
-def play(
-    agent: Agent, env: gym.Env, seed: int, cutoff: Cutoff = PLAIN, time_limit: int | None = None
-) -> Outcome:
-    """Play one episode of a wrapped environment, whose `time_limit` matters to `patience` only."""
+Job = Callable[[Agent, gym.Env, int], Any]
+
+
+def play(agent: Agent, env: gym.Env, seed: int, cutoff: Cutoff = PLAIN) -> Outcome:
+    """Play one episode of a wrapped environment."""
     started = time.thread_time()
     max_steps, patience = cutoff.max_steps or math.inf, cutoff.patience or math.inf
     space = env.observation_space
@@ -70,7 +73,7 @@ def play(
         if reward > 0:
             last_gain = steps
         elif steps - last_gain >= patience:
-            horizon = min(max_steps, time_limit or math.inf)
+            horizon = min(max_steps, cutoff.time_limit or math.inf)
             score += reward * (horizon - steps) if math.isfinite(horizon) else 0
             break
     return Outcome(score, steps, tokens, time.thread_time() - started)
@@ -83,17 +86,14 @@ class _Bench:
         self.pickled_agent = pickled_agent
         self.agent: Agent = pickle.loads(pickled_agent)  # From the trainer; never from a file.
         self.env = self.agent.make_env()
-        self.time_limit = self.env.spec.max_episode_steps if self.env.spec else None
         weakref.finalize(self, self.env.close)
 
 
 _local = threading.local()
 
 
-def play_task(
-    pickled_agent: bytes, episodes: Sequence[tuple[NDArray, int]], cutoff: Cutoff
-) -> list[Outcome]:
-    """Play each `(parameters, seed)`. Executors run this function."""
+def play_task(pickled_agent: bytes, episodes: Sequence[tuple[NDArray, int]], job: Job) -> list[Any]:
+    """Do `job` for each `(parameters, seed)`. Executors run this function."""
     outcomes = []
     for params, seed in episodes:
         try:
@@ -101,8 +101,7 @@ def play_task(
             if bench is None or bench.pickled_agent != pickled_agent:
                 bench = _local.bench = _Bench(pickled_agent)
             bench.agent.set_params(params)
-            env = bench.agent.tune(bench.env)
-            outcomes.append(play(bench.agent, env, seed, cutoff, bench.time_limit))
+            outcomes.append(job(bench.agent, bench.agent.tune(bench.env), seed))
         except Exception as error:
             _local.bench = None
             raise EpisodeError(f"the episode with seed {seed} raised {located(error)}") from error

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import cloudpickle
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import WorkerError
-from protoobject_policies.rollouts.episodes import PLAIN, Cutoff, Outcome, play_task
+from protoobject_policies.rollouts.episodes import PLAIN, Cutoff, Job, Outcome, play, play_task
 from protoobject_policies.rollouts.pools import Pool
 
 MAX_REPLAYS = 3
@@ -35,6 +36,11 @@ class Outcomes:
     steps: NDArray
     tokens: NDArray
     cpu_seconds: NDArray
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome], candidates: int) -> Self:
+        """Gather outcomes that are listed one candidate after another."""
+        return cls(*np.array(outcomes).T.reshape(len(Outcome._fields), candidates, -1))
 
 
 class Player:
@@ -69,27 +75,33 @@ class Player:
         progress: Progress | None = None,
     ) -> Outcomes:
         """Play every candidate on every seed, and tell `progress` of episodes as they end."""
-        vectors = list(np.asarray(candidates, np.float32))
-        episodes = [(params, seed) for params in vectors for seed in seeds]
+        episodes = [
+            (params, seed) for params in np.asarray(candidates, np.float32) for seed in seeds
+        ]
+        started = time.monotonic()
+        outcomes = self.run(partial(play, cutoff=cutoff), episodes, progress)
+        busy = min(len(episodes), max(1, self._pool.workers()))
+        self._episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
+        return Outcomes.of(outcomes, len(candidates))
+
+    def run(self, job: Job, episodes: list[Episode], progress: Progress | None = None) -> list[Any]:
+        """Return `job(agent, env, seed)` for each `(parameters, seed)`, in order."""
         if not self._pickled_agent:
             self._pickled_agent = cloudpickle.dumps(self._agent.for_workers())
             # One worker takes a step alone, so that the rest find its compiled kernels on disk.
-            self._play(episodes[:1], Cutoff(max_steps=1), max(self._timeout, _START_SECONDS), None)
-        started = time.monotonic()
-        table = np.array(self._play(episodes, cutoff, self._timeout, progress))
-        busy = min(len(episodes), max(1, self._pool.workers()))
-        self._episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
-        return Outcomes(*table.T.reshape(-1, len(vectors), len(seeds)))
+            one_step = partial(play, cutoff=Cutoff(max_steps=1))
+            self._run(one_step, episodes[:1], max(self._timeout, _START_SECONDS), None)
+        return self._run(job, episodes, self._timeout, progress)
 
-    def _play(
-        self, episodes: list[Episode], cutoff: Cutoff, timeout: float, progress: Progress | None
-    ) -> list[Outcome]:
-        outcomes: dict[int, Outcome] = {}
+    def _run(
+        self, job: Job, episodes: list[Episode], timeout: float, progress: Progress | None
+    ) -> list[Any]:
+        outcomes: dict[int, Any] = {}
         strikes: Counter[int] = Counter()
         while missing := [i for i in range(len(episodes)) if i not in outcomes]:
             try:
                 for task in self._tasks(missing, strikes):
-                    work = (self._pickled_agent, [episodes[i] for i in task], cutoff)
+                    work = (self._pickled_agent, [episodes[i] for i in task], job)
                     self._pending[self._pool.executor.submit(play_task, *work)] = task
                 self._collect(outcomes, timeout, progress)
             except (TimeoutError, *self._pool.lost_worker) as fault:
@@ -120,9 +132,7 @@ class Player:
             yield rest[:size]
             del rest[:size]
 
-    def _collect(
-        self, outcomes: dict[int, Outcome], timeout: float, progress: Progress | None
-    ) -> None:
+    def _collect(self, outcomes: dict[int, Any], timeout: float, progress: Progress | None) -> None:
         while self._pending:
             done, _ = wait(self._pending, timeout, FIRST_COMPLETED)
             if not done and self._pool.workers():  # With none, a cluster is still in the queue.

@@ -1,0 +1,158 @@
+"""One generation: ask, play every candidate on the same seeds, tell."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from tqdm.auto import tqdm
+
+from protoobject_policies.agent import Agent
+from protoobject_policies.evolution import subspace
+from protoobject_policies.evolution.search import Search
+from protoobject_policies.policies import Block
+from protoobject_policies.rollouts import seeds
+from protoobject_policies.rollouts.episodes import Cutoff
+from protoobject_policies.rollouts.player import Outcomes, Player
+from protoobject_policies.training.learner import Learner, Report
+
+# Colours cross a threshold abruptly, so the wrappers' parameters move little.
+_WRAPPER_STEP_SIZE = 0.2
+
+
+class Evolver(Learner):
+    """Runs each stage's optimiser, whose vectors are offsets from the point where it began.
+
+    Args:
+        agent: Gives the starting parameters and their blocks.
+        player: Plays that agent.
+        schedule: The searches, by the number of generations before each.
+        seed: The run's seed.
+        validation_episodes: How many validation seeds.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        player: Player,
+        schedule: Mapping[int, Search],
+        seed: int,
+        validation_episodes: int,
+    ) -> None:
+        wrappers = Block(agent.wrapper_params, _WRAPPER_STEP_SIZE)
+        self._blocks = {"wrappers": wrappers, **agent.policy.blocks}
+        self._player, self._schedule, self._seed = player, schedule, seed
+        self._validation_seeds = seeds.VALIDATION[:validation_episodes]
+        self._time_limit = agent.recipe.time_limit()
+        # Backwards: a fault in a later stage shows now, and the first stage is the one that stays.
+        for generation, search in reversed(list(schedule.items())):
+            directions = np.zeros(
+                (search.subspace.size if search.subspace else 0, agent.num_params)
+            )
+            self._begin(generation, agent.get_params(), directions)
+
+    def _stage_start(self, generation: int) -> int:
+        return max(start for start in self._schedule if start <= generation)
+
+    def _step_sizes(self, search: Search) -> tuple[NDArray, NDArray]:
+        """Each parameter's factor on sigma: for a search of its own, and within the subspace."""
+        blocks, chosen = self._blocks, search.step_sizes
+        for name in sorted(chosen.keys() - blocks.keys()):
+            raise ValueError(f"step_sizes names {name!r}, but the blocks are {', '.join(blocks)}")
+        factors = np.concatenate(
+            [np.resize(chosen.get(name, b.step_size), b.start.size) for name, b in blocks.items()]
+        )
+        smooth = np.concatenate([np.full(b.start.size, b.smooth) for b in blocks.values()])
+        within = factors * (smooth & bool(search.subspace))
+        if search.subspace and not within.any():
+            raise ValueError("a subspace needs a policy with a smooth block that is not frozen")
+        return factors - within, within
+
+    def _begin(self, generation: int, origin: NDArray, directions: NDArray) -> None:
+        """Start a new optimiser around `origin`."""
+        search = self._schedule[self._stage_start(generation)]
+        factors = self._step_sizes(search)[0]
+        self._free = np.flatnonzero(factors)
+        self._factors = factors[self._free]
+        self._born, self._origin, self._directions = generation, origin, directions
+        self._fitness: tuple[NDArray, ...] = ()
+        size = self._free.size + len(directions)
+        if size < 2:
+            raise ValueError(f"evolution needs 2 or more parameters to move, got {size}")
+        rng = np.random.default_rng([self._seed, generation])
+        self._optimizer = search.optimizer(
+            size, search.population, search.sigma, rng, **search.optimizer_options
+        )
+
+    def _decode(self, vectors: NDArray) -> NDArray:
+        params = self._origin + vectors[:, self._free.size :] @ self._directions
+        params[:, self._free] += self._factors * vectors[:, : self._free.size]
+        return params
+
+    def _tell(self, fitness: NDArray) -> None:
+        self._optimizer.tell(fitness.copy())
+        self._fitness += (fitness,)
+
+    def step(self, generation: int) -> Report:
+        start = self._stage_start(generation)
+        search = self._schedule[start]
+        cutoff = Cutoff(search.max_steps, search.patience, self._time_limit)
+        counts = np.cumsum([search.episodes, search.screen, subspace.EPISODES])
+        drawn = seeds.training_seeds(self._seed, generation, counts[-1])
+        chosen, screened, probed = (part.tolist() for part in np.split(drawn, counts[:-1]))
+        spent = []
+
+        if search.subspace and (generation - start) % search.subspace.every == 0:
+            within = self._step_sizes(search)[1]
+            directions, played = search.subspace.find(self._player, self.params(), within, probed)
+            spent.append(played)
+            self._begin(generation, self.params(), directions)
+        elif generation == start:
+            self._begin(generation, self.params(), self._directions[:0])
+
+        if screened:
+            spent.append(self._player.play(self.params()[None], screened, cutoff))
+            worst = np.argsort(spent[-1].score[0], kind="stable")[: (search.episodes + 1) // 2]
+            chosen[: len(worst)] = [screened[i] for i in worst]
+
+        spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
+        self._tell(spent[-1].score.mean(axis=1))
+        return _report(self._fitness[-1], spent)
+
+    def params(self) -> NDArray:
+        return self._decode(self._optimizer.recommend()[None])[0]
+
+    def validate(self) -> Report:
+        played = self._player.play(self.params()[None], self._validation_seeds)
+        return _report(played.score[0], [played])
+
+    def state(self) -> Mapping[str, ArrayLike]:
+        return {
+            "born": self._born,
+            "origin": self._origin,
+            "directions": self._directions,
+            "fitness": self._fitness,
+            "params": self.params(),
+        }
+
+    def restore(self, state: Mapping[str, NDArray]) -> None:
+        self._begin(int(state["born"]), state["origin"], state["directions"])
+        for fitness in tqdm(state["fitness"], "Resuming", leave=False, delay=2, disable=None):
+            self._optimizer.ask()
+            self._tell(fitness)
+        if not np.allclose(self.params(), state["params"], atol=1e-4):
+            warnings.warn(
+                "the optimiser did not retrace its steps, as can happen on another kind of "
+                "processor or with other package versions; it starts anew from the saved parameters",
+                stacklevel=2,
+            )
+            self._begin(self._born + len(self._fitness) - 1, state["params"], state["directions"])
+
+
+def _report(scores: NDArray, spent: list[Outcomes]) -> Report:
+    return Report(
+        scores,
+        episodes=sum(played.score.size for played in spent),
+        steps=sum(int(played.steps.sum()) for played in spent),
+        worker_seconds=sum(played.cpu_seconds.sum() for played in spent),
+    )

@@ -1,0 +1,69 @@
+"""The settings of a stretch of generations."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
+
+from protoobject_policies.errors import suggest
+from protoobject_policies.evolution.optimizers import OPTIMIZERS, Optimizer
+from protoobject_policies.evolution.subspace import Subspace
+from protoobject_policies.recipe import Part
+
+Factor = Annotated[float, Field(ge=0, le=1000)]
+
+
+class Search(BaseModel):
+    """How a stretch of generations searches.
+
+    Attributes:
+        optimizer: A name from `OPTIMIZERS`, or a subclass of `Optimizer` (in a file, `module:Class`).
+        optimizer_options: Further keyword arguments for it.
+        population: Candidates in a generation.
+        episodes: Seeds in a generation; every candidate plays them all.
+        screen: Before each generation the recommended agent plays this many seeds, and its worst
+            become half of the generation's, rounded up. This spends the episodes on rare failures.
+        sigma: The optimiser's step size. Each block of parameters has a factor on it.
+        step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes
+            a block, and a list repeats along it: one factor for each output, for instance.
+        subspace: Searches the policy's smooth blocks along a few directions only.
+        max_steps: Cuts training episodes short; see `Cutoff`.
+        patience: Gives up on training episodes that stop gaining; see `Cutoff`.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    optimizer: type[Optimizer] = Field("diagonal-cma", validate_default=True)  # type: ignore[assignment]
+    optimizer_options: dict[str, Any] = {}
+    population: int = Field(32, ge=4, le=2**16)
+    episodes: int = Field(2, ge=1, le=2**12)
+    screen: int = Field(0, ge=0, le=2**16)
+    sigma: float = Field(0.03, gt=0, le=1000)
+    step_sizes: dict[str, Factor | Annotated[list[Factor], Field(min_length=1)]] = {}
+    subspace: Subspace | None = None
+    max_steps: int | None = Field(None, ge=1)
+    patience: int | None = Field(None, ge=1)
+
+    @field_validator("optimizer", mode="before")
+    @classmethod
+    def _find_optimizer(cls, name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        if ":" in name:
+            return Part.find(name, {}, Optimizer).cls
+        if name not in OPTIMIZERS:
+            raise ValueError(f"choose from {', '.join(OPTIMIZERS)}{suggest(name, OPTIMIZERS)}")
+        return OPTIMIZERS[name]
+
+    @field_serializer("optimizer")
+    def _name_optimizer(self, optimizer: type[Optimizer]) -> str:
+        names = {known: name for name, known in OPTIMIZERS.items()}
+        return names.get(optimizer) or Part(optimizer).describe()["name"]
+
+
+class Stage(Search):
+    """From generation `after` on, a new optimiser goes on from the old one's recommendation.
+
+    A stage keeps the settings before it, except those that it names.
+    """
+
+    after: int = Field(ge=1)
