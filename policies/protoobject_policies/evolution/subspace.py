@@ -22,7 +22,7 @@ from protoobject_policies.rollouts.player import Outcomes, Player
 
 EPISODES = 4
 _FRAMES = 700  # Of each episode, at most.
-_PROBES_PER_DIRECTION = 8
+_PROBES_PER_DIRECTION = 12
 _NUDGE = 0.01  # Small enough to be linear, and well above float32's rounding.
 
 
