@@ -57,9 +57,8 @@ def from_arrays(images: ArrayLike, labels: ArrayLike) -> Dataset:
     if labels.shape != (len(pixels),):
         raise ValueError(f"{len(pixels):,} images need a label each, got shape {labels.shape}")
     if labels.dtype.kind not in "buif" or not np.isin(labels, np.arange(MAX_CLASSES)).all():
-        raise ValueError(
-            f"labels must be whole numbers from 0 to {MAX_CLASSES - 1}, got {np.unique(labels)!r:.80}"
-        )
+        got = np.array2string(np.unique(labels), threshold=10)
+        raise ValueError(f"labels must be whole numbers from 0 to {MAX_CLASSES - 1}, got {got}")
     labels = labels.astype(np.int64)
     return Dataset(_to_bytes(pixels), labels, np.arange(len(labels)), int(labels.max()) + 1)
 
@@ -127,5 +126,5 @@ def _read_npz(path: Path) -> list[NDArray]:
             return [npz[key] for key in _NPZ_KEYS]
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
         raise ValueError(
-            f"{path} is neither a folder of IDX files nor an .npz of {', '.join(_NPZ_KEYS)}: {error}"
+            f"{path} is no folder of IDX files, nor an .npz of {', '.join(_NPZ_KEYS)}: {error}"
         ) from error

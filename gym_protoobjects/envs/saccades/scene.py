@@ -28,6 +28,7 @@ class Scene:
     Attributes:
         shape: The canvas's (H, W), and then its channels if it has any.
         centre: The image's central (x, y).
+        box: The image's (rows, columns), as slices of the canvas.
         content: The corners ((left, top), (right, bottom)) of the box outside which all is black.
     """
 
@@ -46,6 +47,8 @@ class Scene:
             self.shape = (side, side, *image[2:])
         self._corner = (np.array([self.shape[1], self.shape[0]]) - self._size) // 2
         self.centre = self._corner + (self._size - 1) / 2
+        (left, top), (right, bottom) = self._corner, self._corner + self._size
+        self.box = (slice(top, bottom), slice(left, right))
         self.content = (self._corner - self._square, self._corner + self._size + self._square)
 
     def compose(self, images: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
@@ -53,8 +56,7 @@ class Scene:
         if images.shape[1:] == self.shape:
             return images
         canvases = np.zeros((len(images), *self.shape), np.uint8)
-        (left, top), (right, bottom) = self._corner, self._corner + self._size
-        canvases[:, top:bottom, left:right] = images
+        canvases[:, *self.box] = images
         if self._distractor:
             angles = np.zeros(len(images))
             if self._distractor == "random":

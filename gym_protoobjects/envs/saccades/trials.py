@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,7 @@ class Trials:
     ) -> None:
         self.fovea = check_fovea(fovea)
         self.glimpses = whole_number("glimpses", glimpses, 1, MAX_GLIMPSES)
-        if not isinstance(glimpse_cost, Real) or not 0 <= glimpse_cost <= 1:
+        if not isinstance(glimpse_cost, int | float | np.number) or not 0 <= glimpse_cost <= 1:
             raise ValueError(f"glimpse_cost must be from 0 to 1, got {glimpse_cost!r}")
         if can_stop not in (True, False):
             raise ValueError(f"can_stop must be true or false, got {can_stop!r}")

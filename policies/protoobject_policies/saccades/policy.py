@@ -12,10 +12,7 @@ from protoobject_policies.policies.base import Policy
 from protoobject_policies.saccades.reservoir import Reservoir
 from protoobject_policies.saccades.wiring import Design, wire
 
-# The rows of the motor read-out. The stop's is there only if the task has one.
-SACCADE, STOP = slice(0, 2), 2
-# Above the exploration noise, so that an untrained network mostly looks on.
-STOP_THRESHOLD = 4.0
+NEURONS = 1600
 
 
 class ReservoirPolicy(Policy):
@@ -25,7 +22,7 @@ class ReservoirPolicy(Policy):
     takes the place of the answer. `Design` describes the options.
 
     Attributes:
-        motor: The read-out from the rates to the saccade and any stop: a view of `params`.
+        motor: The read-out from the rates to the saccade (x, y): a view of `params`.
         answer: The read-out from the trace to the answers' scores: the rest of `params`.
 
     Example:
@@ -38,7 +35,7 @@ class ReservoirPolicy(Policy):
         self,
         observation_space: Space,
         action_space: Space,
-        neurons: int = 1600,
+        neurons: int = NEURONS,
         seed: int = 0,
         inputs: int = 8,
         field: float = 2.0,
@@ -48,6 +45,7 @@ class ReservoirPolicy(Policy):
         spectral_radius: float = 0.25,
         leak: float = 1.0,
         evidence_decay: float = 0.75,
+        confidence: float = 0.95,
     ) -> None:
         self._shape = shape = observation_space.shape or ()
         if len(shape) not in (3, 4) or shape[0] != len(STRIDES) or shape[1] != shape[2]:
@@ -64,10 +62,9 @@ class ReservoirPolicy(Policy):
 
         self.design = Design(**{name: self.options[name] for name in Design.model_fields})
         self.wiring = wire(self.design, shape)
-        motors = SACCADE.stop + self._can_stop
-        params = np.zeros((motors + self._choose.size, self.design.neurons))
+        params = np.zeros((2 + self._choose.size, self.design.neurons))
         super().__init__(observation_space, action_space, params)
-        self.motor, self.answer = np.split(self.params.reshape(params.shape), [motors])
+        self.motor, self.answer = np.split(self.params.reshape(params.shape), [2])
         self._reservoir = Reservoir(self.design, self.wiring, trials=1)
 
     def reset(self) -> None:
@@ -78,9 +75,13 @@ class ReservoirPolicy(Policy):
         """Return the saccade, and the best answer so far. There is no noise outside training."""
         if np.shape(observation) != self._shape:
             raise ValueError(f"expected a glimpse {self._shape}, got {np.shape(observation)}")
-        motor = self.motor @ self._reservoir.see(np.asarray(observation)[None])[:, 0]
+        saccade = self.motor @ self._reservoir.see(np.asarray(observation)[None])[:, 0]
         scores = self.answer @ self._reservoir.trace[:, 0]
-        action = {"saccade": motor[SACCADE], self._answer_key: self._choose(scores)}
+        action = {"saccade": saccade, self._answer_key: self._choose(scores)}
         if self._can_stop:
-            action["stop"] = int(motor[STOP] > STOP_THRESHOLD)
+            action["stop"] = int(self.is_sure(scores))
         return action
+
+    def is_sure(self, scores: NDArray) -> NDArray[np.bool_]:
+        """Tell, for each column of scores, whether the best answer is likely enough to stop."""
+        return 1 / np.exp(scores - scores.max(axis=0)).sum(axis=0) >= self.design.confidence

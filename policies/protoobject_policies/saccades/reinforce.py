@@ -18,6 +18,8 @@ from protoobject_policies.training.learner import Learner, Report, Settings
 
 # Where the paper's rule needs other settings than the default one.
 _PAPER_DEFAULTS = {
+    "generations": 100,
+    "anneal": 100,
     "batch": 200,
     "answer_step": 6e-4,
     "saccade_step": 5e-4,
@@ -41,7 +43,7 @@ class Reinforce(Settings):
         batch: Trials for each update.
         anneal: Generations over which the steps and the noise fall to their final values.
         answer_step: The step size of the answer's read-out.
-        saccade_step: That of the saccade's and the stop's. Too large, it drives the gaze away.
+        saccade_step: That of the saccade's. Too large, it drives the gaze away.
         final_step: The share of both that remains after annealing.
         saccade_noise: The standard deviation of the exploration, in pixels.
         final_saccade_noise: The same after annealing.
@@ -49,21 +51,21 @@ class Reinforce(Settings):
         guidance: The share of trials whose last saccade is led to the image's centre.
     """
 
-    generations: int = Field(100, ge=1, le=10**7)
-    validate_every: int = Field(10, ge=1)
-    validation_episodes: int = Field(10_000, ge=1)
+    generations: int = Field(default=60, ge=1, le=10**7)
+    validate_every: int = Field(default=5, ge=1)
+    validation_episodes: int = Field(default=10_000, ge=1)
 
     rule: Literal["natural", "paper"] = "natural"
-    episodes: int = Field(20_480, ge=1, le=10**8)
-    batch: int = Field(512, ge=2, le=2**16)
-    anneal: int = Field(100, ge=1)
-    answer_step: float = Field(5.0, ge=0, le=1000)
-    saccade_step: float = Field(2.0, ge=0, le=1000)
-    final_step: float = Field(0.02, ge=0, le=1)
-    saccade_noise: float = Field(2.2, ge=0.01, le=1000)
-    final_saccade_noise: float = Field(0.6, ge=0.01, le=1000)
-    state_noise: float = Field(0.0, ge=0, le=1000)
-    guidance: float = Field(0.0, ge=0, le=1)
+    episodes: int = Field(default=20_480, ge=1, le=10**8)
+    batch: int = Field(default=512, ge=2, le=2**16)
+    anneal: int = Field(default=60, ge=1)
+    answer_step: float = Field(default=5.0, ge=0, le=1000)
+    saccade_step: float = Field(default=1.2, ge=0, le=1000)
+    final_step: float = Field(default=0.02, ge=0, le=1)
+    saccade_noise: float = Field(default=2.2, ge=0.01, le=1000)
+    final_saccade_noise: float = Field(default=0.6, ge=0.01, le=1000)
+    state_noise: float = Field(default=0.0, ge=0, le=1000)
+    guidance: float = Field(default=0.0, ge=0, le=1)
 
     @model_validator(mode="before")
     @classmethod

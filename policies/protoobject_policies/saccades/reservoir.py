@@ -11,7 +11,7 @@ from protoobject_policies.saccades.wiring import LINKS_A_PASS, Design, Wiring
 
 f32 = np.float32
 _TANH_SATURATES = f32(4.97)  # where the approximant reaches 1
-_FAST = {"contract"}  # Fused multiply-adds, but no reordering: the batch size changes no result.
+_FAST = {"contract"}  # Fused multiply-adds, but no reordering.
 
 
 @kernel(fastmath=_FAST, inline="always")
@@ -55,7 +55,7 @@ def _advance(
     drive: NDArray,
     rates: NDArray,
 ) -> None:
-    """The paper's equation 1. `before` is empty at first, and `potentials` if none carries over."""
+    """The paper's equation 1. `before` is empty at first, and `potentials` where they are 0."""
     for n in range(len(biases)):
         bias = biases[n]
         for t in range(len(drive)):
@@ -88,7 +88,7 @@ class Reservoir:
 
     def __init__(self, design: Design, wiring: Wiring, trials: int, history: int = 2) -> None:
         self._design, self._wiring = design, wiring
-        self._inputs = int(wiring.inputs.sources.max()) + 1
+        self._inputs = int(wiring.inputs.sources.max(initial=0)) + 1
         self.rates = np.zeros((max(2, history), design.neurons, trials), f32)
         self.trace = np.zeros((design.neurons, trials), f32)
         self._potentials = np.zeros_like(self.trace)
@@ -105,17 +105,22 @@ class Reservoir:
 
         Args:
             glimpses: [trial, ...].
-            noise: Added to the potentials, [neuron, trial]; given at every glimpse or at none.
+            noise: Added to the potentials, [neuron, trial].
         """
         columns = np.ascontiguousarray(glimpses.reshape(len(glimpses), -1).T, f32)
         if len(columns) < self._inputs or len(glimpses) != len(self._drive):
             raise ValueError(f"glimpses of shape {glimpses.shape} do not fit this reservoir")
         design, first = self._design, self._glimpse == 0
+        # All that the kernel's sparse sums leave out of the new potentials.
+        terms = [] if noise is None else [noise]
+        if self._wiring.dense_inputs is not None:
+            terms.append(self._wiring.dense_inputs @ (f32(design.leak) * columns))
+        if design.leak < 1:
+            terms.append(f32(0 if first else 1 - design.leak) * self._potentials)
         potentials = self._nothing
-        if design.leak < 1 or noise is not None:
+        if terms:
+            self._potentials[:] = sum(terms[1:], terms[0])
             potentials = self._potentials
-            potentials *= f32(0 if first else 1 - design.leak)
-            potentials += 0 if noise is None else noise
         slot = self._glimpse % len(self.rates)
         _advance(
             columns,

@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 
 from gym_protoobjects.envs.saccades import SaccadeClassificationVector
 from protoobject_policies.agent import Agent
-from protoobject_policies.saccades.policy import SACCADE, STOP, STOP_THRESHOLD, ReservoirPolicy
+from protoobject_policies.saccades.policy import ReservoirPolicy
 from protoobject_policies.saccades.reservoir import Reservoir
 
 MAX_HISTORY_BYTES = 2**31
+
+
+def times(rows: NDArray, matrix: NDArray) -> NDArray:
+    """`rows @ matrix`, a row at a time: for two rows, BLAS is twice as fast this way."""
+    return (rows[..., None, :] @ matrix[..., None, :, :])[..., 0, :]
 
 
 class Exploration(NamedTuple):
@@ -20,7 +25,7 @@ class Exploration(NamedTuple):
 
     Attributes:
         rng: The source of all the noise.
-        motor_noise: The standard deviation of a saccade's, in pixels, and of the stop's.
+        motor_noise: The standard deviation of a saccade's, in pixels.
         state_noise: That of the potentials'.
         answer_noise: Added to the scores, [answer, trial], before the largest is taken.
         last_saccades: Replaces the last saccades, [trial, 2], given the intended ones.
@@ -38,7 +43,7 @@ class Batch(NamedTuple):
 
     Attributes:
         rates: [saccade, neuron], at each glimpse but the last.
-        noise: [saccade, motor]: the output taken less the output intended; 0 if it had no effect.
+        noise: [saccade, 2], the saccade made less the one intended; 0 after a trial's end.
         gazes: [glimpse, 2]; NaN after a trial's end.
         trace: [neuron], when the answer was given.
         scores: [answer], at the same time.
@@ -66,6 +71,10 @@ class Rollout:
         agent: A `ReservoirPolicy` on `SaccadeMNIST-v0`.
         size: Trials in a batch.
         **options: Replace the environment's.
+
+    Attributes:
+        canvases: What the latest batch was shown.
+        labels: Its right answers, which are for analysis: no learning rule gets them.
     """
 
     def __init__(self, agent: Agent, size: int, **options: Any) -> None:
@@ -97,7 +106,7 @@ class Rollout:
         """Play one trial in each sub-environment."""
         size, limit = self.env.num_envs, self.trials.glimpses
         policy, reservoir = self.policy, self._reservoir
-        noise = np.zeros((limit - 1, len(policy.motor), size), np.float32)
+        noise = np.zeros((limit - 1, 2, size), np.float32)
         gazes = np.full((limit, 2, size), np.nan)
         scores = np.zeros((len(policy.answer), size), np.float32)
         answers, glimpses = np.zeros((2, size), np.int64)
@@ -106,29 +115,30 @@ class Rollout:
         running = np.ones(size, bool)
 
         observations, _ = self.env.reset(seed=seed)
+        # A trial that stops early gives its place in the environment to another.
+        self.canvases, self.labels = self.trials.canvases.copy(), self.trials.labels.copy()
         reservoir.reset()
         for step in range(limit):
             np.copyto(gazes[step], self.trials.gaze.T, where=running)
             glimpses += running
             rates = reservoir.see(observations, self._state_noise(exploration))
-            motor = np.zeros((len(policy.motor), size), np.float32)
             stop = np.full(size, step == limit - 1)
-            if step < limit - 1:
-                intended = policy.motor @ rates
-                motor = self._explore(intended, exploration, is_last=step == limit - 2)
-                noise[step] = (motor - intended) * running
-                if self.trials.can_stop:
-                    stop = motor[STOP] > STOP_THRESHOLD
-                    noise[step, SACCADE] *= ~stop
-            if (ending := running & stop).any():
-                if self.trials.can_stop:
-                    np.copyto(trace, reservoir.trace, where=ending)
-                np.copyto(scores, policy.answer @ reservoir.trace, where=ending)
+            if self.trials.can_stop or stop.all():
+                # A trial that has ended keeps the scores, and so the answer, that it ended with.
+                np.copyto(scores, policy.answer @ reservoir.trace, where=running)
                 answers = (scores + (exploration.answer_noise if exploration else 0)).argmax(axis=0)
+            if self.trials.can_stop:
+                np.copyto(trace, reservoir.trace, where=running)
+                stop |= policy.is_sure(scores)
+            ending, running = running & stop, running & ~stop
 
-            action = {"saccade": motor[SACCADE].T, "answer": answers, "stop": stop}
+            saccades = np.zeros((2, size), np.float32)
+            if step < limit - 1:
+                intended = times(policy.motor, rates)
+                saccades = self._explore(intended, exploration, is_last=step == limit - 2)
+                noise[step] = (saccades - intended) * running
+            action = {"saccade": saccades.T, "answer": answers, "stop": stop}
             observations, rewards, *_ = self.env.step(action)
-            running &= ~ending
             right += rewards * ending
             costs -= rewards * running
         rates = reservoir.rates[: limit - 1]
@@ -145,7 +155,7 @@ class Rollout:
         if exploration is None:
             return intended
         draws = exploration.rng.standard_normal(intended.shape, np.float32)
-        motor = intended + exploration.motor_noise * draws
+        saccades = intended + exploration.motor_noise * draws
         if is_last and exploration.last_saccades:
-            motor[SACCADE] = exploration.last_saccades(motor[SACCADE].T).T
-        return motor
+            saccades[:] = exploration.last_saccades(saccades.T).T
+        return saccades

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from protoobject_policies.saccades.rollout import Batch, Exploration
+from protoobject_policies.saccades.rollout import Batch, Exploration, times
 
 f32 = np.float32
 
@@ -44,7 +44,7 @@ class Rule(ABC):
 def _motor_gradient(batch: Batch, advantages: NDArray) -> NDArray:
     """The mean over trials of advantage * sum(e h^T): REINFORCE's gradient times sigma^2."""
     weighted = batch.noise * (advantages / len(advantages))
-    return (weighted @ batch.rates.transpose(0, 2, 1)).sum(axis=0)
+    return times(weighted, batch.rates.transpose(0, 2, 1)).sum(axis=0)
 
 
 class PaperRule(Rule):
@@ -119,7 +119,7 @@ class NaturalRule(Rule):
         # The chance of being right, as far as it is known, is less noisy than the reward itself.
         returns = (posterior * belief).sum(axis=0) - batch.costs
         motor = _motor_gradient(batch, returns - returns.mean())
-        return motor @ self._motor_whitener, answer @ self._answer_whitener
+        return times(motor, self._motor_whitener), (self._answer_whitener @ answer.T).T
 
 
 def _softmax(scores: NDArray) -> NDArray:
@@ -134,4 +134,7 @@ def _damped_inverse(samples: NDArray, damping: float) -> NDArray:
     moment[np.diag_indices_from(moment)] += damping * (moment.diagonal().mean() or 1)
     factor = linalg.cho_factor(moment.T, overwrite_a=True, check_finite=False)
     upper, _ = linalg.lapack.spotri(factor[0], overwrite_c=True)
-    return np.triu(upper) + np.triu(upper, 1).T
+    upper = np.triu(upper)
+    inverse = upper + upper.T
+    np.fill_diagonal(inverse, upper.diagonal())
+    return inverse

@@ -39,7 +39,7 @@ def sweep(
     for first in range(0, count, rollout.env.num_envs):
         batch = rollout.play(first, exploration)
         wanted = slice(count - first)  # The last batch wraps round to the first images.
-        yield Batch(*(field[..., wanted] for field in batch)), rollout.trials.labels[wanted].copy()
+        yield Batch(*(field[..., wanted] for field in batch)), rollout.labels[wanted]
 
 
 def accuracy(agent: Agent, split: str = "test", **options: Any) -> Accuracy:

@@ -1,5 +1,6 @@
 """The reservoir's fixed random weights, drawn from a seed so that no file needs to hold them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Design(BaseModel):
         leak: The share of a neuron's potential that each glimpse replaces.
         evidence_decay: What remains, a glimpse later, of the evidence for each answer. With 0, the
             answer reads the last state alone.
+        confidence: Where the task allows it, stop once the softmax gives an answer this chance.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -43,6 +45,7 @@ class Design(BaseModel):
     spectral_radius: float = Field(ge=0, le=100)
     leak: float = Field(gt=0, le=1)
     evidence_decay: float = Field(ge=0, le=1)
+    confidence: float = Field(gt=0, le=1)
 
 
 class Links(NamedTuple):
@@ -62,17 +65,28 @@ class Links(NamedTuple):
 
 
 class Wiring(NamedTuple):
-    """The paper's W_in, its column for the constant input, and W."""
+    """The paper's W_in, either sparse or dense, its column for the constant input, and W."""
 
     inputs: Links
+    dense_inputs: NDArray[np.float32] | None
     biases: NDArray[np.float32]
     recurrent: Links
 
 
 def wire(design: Design, glimpse_shape: tuple[int, ...]) -> Wiring:
     """Draw the weights. Saved agents depend on the order of these draws."""
+    size = math.prod(glimpse_shape)
+    if size * design.neurons > MAX_NEURON_INPUT_PAIRS:
+        raise ValueError(
+            f"{design.neurons:,} neurons times {size:,} inputs is over the limit of "
+            f"{MAX_NEURON_INPUT_PAIRS:,}"
+        )
     rng = np.random.RandomState(design.seed)  # Unlike Generator's, its stream never changes.
-    sources = _receptive_fields(design, glimpse_shape, rng)
+    if 0 < design.inputs < size:
+        sources, dense = _receptive_fields(design, glimpse_shape, rng), None
+    else:
+        sources = np.zeros((design.neurons, 0))
+        dense = (design.input_scale * rng.uniform(-1, 1, (design.neurons, size))).astype(np.float32)
     inputs = Links.padded(sources, design.input_scale * rng.uniform(-1, 1, sources.shape))
     biases = design.bias_scale * rng.uniform(-1, 1, design.neurons)
 
@@ -81,21 +95,14 @@ def wire(design: Design, glimpse_shape: tuple[int, ...]) -> Wiring:
     weights *= design.spectral_radius / _spectral_radius(sources, weights)
     kept = design.links if design.spectral_radius else 0
     recurrent = Links.padded(sources[:, :kept], weights[:, :kept])
-    return Wiring(inputs, biases.astype(np.float32), recurrent)
+    return Wiring(inputs, dense, biases.astype(np.float32), recurrent)
 
 
 def _receptive_fields(
     design: Design, glimpse_shape: tuple[int, ...], rng: np.random.RandomState
 ) -> NDArray:
     """Choose each neuron's samples, of any scale, from around one random sample's place."""
-    size = int(np.prod(glimpse_shape))
-    if size * design.neurons > MAX_NEURON_INPUT_PAIRS:
-        raise ValueError(
-            f"{design.neurons:,} neurons times {size:,} inputs is over the limit of "
-            f"{MAX_NEURON_INPUT_PAIRS:,}"
-        )
-    if not 0 < design.inputs < size:
-        return np.tile(np.arange(size), (design.neurons, 1))
+    size = math.prod(glimpse_shape)
     places = glimpse_offsets(glimpse_shape[1]).reshape(-1, 2)
     x, y = places.repeat(size // len(places), axis=0).T  # A sample's channels share its place.
     own = rng.randint(size, size=(design.neurons, 1), dtype=np.int64)
@@ -105,7 +112,7 @@ def _receptive_fields(
 
 
 def _spectral_radius(sources: NDArray, weights: NDArray) -> float:
-    """The rate at which the matrix's powers grow: within 1%, where eigenvalues would take minutes."""
+    """The rate at which the matrix's powers grow. Its eigenvalues could take minutes."""
     vector, growth = np.ones(len(sources)), []
     for _ in range(_POWER_STEPS):
         vector = np.einsum("nk,nk->n", weights, vector[sources])
