@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_protoobjects.jit import kernel
-from protoobject_policies.saccades.wiring import LINKS_A_PASS, Design, Wiring
+from protoobject_policies.saccades.wiring import LINKS_A_PASS, Design, Links, Wiring
 
 f32 = np.float32
 _TANH_SATURATES = f32(4.97)  # where the approximant reaches 1
@@ -25,11 +25,12 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @kernel(fastmath=_FAST, inline="always")
-def _add_links(drive: NDArray, values: NDArray, sources: NDArray, weights: NDArray, n: int) -> None:
+def _add_links(drive: NDArray, values: NDArray, links: Links, n: int, trials: int) -> None:
+    sources, weights = links
     for k in range(0, sources.shape[1], LINKS_A_PASS):
         a, b, c, d = sources[n, k], sources[n, k + 1], sources[n, k + 2], sources[n, k + 3]
         wa, wb, wc, wd = weights[n, k], weights[n, k + 1], weights[n, k + 2], weights[n, k + 3]
-        for t in range(len(drive)):
+        for t in range(trials):
             drive[t] = (
                 drive[t]
                 + wa * values[a, t]
@@ -42,12 +43,10 @@ def _add_links(drive: NDArray, values: NDArray, sources: NDArray, weights: NDArr
 @kernel(fastmath=_FAST, _nrt=False)  # Without reference counts, which cost more than a lone trial.
 def _advance(
     glimpses: NDArray,
-    input_sources: NDArray,
-    input_weights: NDArray,
+    inputs: Links,
     biases: NDArray,
     before: NDArray,
-    recurrent_sources: NDArray,
-    recurrent_weights: NDArray,
+    recurrent: Links,
     potentials: NDArray,
     leak: np.float32,
     trace: NDArray,
@@ -56,20 +55,28 @@ def _advance(
     rates: NDArray,
 ) -> None:
     """The paper's equation 1. `before` is empty at first, and `potentials` where they are 0."""
-    for n in range(len(biases)):
-        bias = biases[n]
-        for t in range(len(drive)):
-            drive[t] = bias
-        _add_links(drive, glimpses, input_sources, input_weights, n)
-        if len(before):
-            _add_links(drive, before, recurrent_sources, recurrent_weights, n)
-        if len(potentials):
-            for t in range(len(drive)):
-                potentials[n, t] = drive[t] = potentials[n, t] + leak * drive[t]
-        for t in range(len(drive)):
-            rate = _tanh(drive[t])
-            rates[n, t] = rate
-            trace[n, t] = decay * trace[n, t] + rate
+
+    def for_each_neuron(trials: int) -> None:
+        for n in range(len(biases)):
+            bias = biases[n]
+            for t in range(trials):
+                drive[t] = bias
+            _add_links(drive, glimpses, inputs, n, trials)
+            if len(before):
+                _add_links(drive, before, recurrent, n, trials)
+            if len(potentials):
+                for t in range(trials):
+                    potentials[n, t] = drive[t] = potentials[n, t] + leak * drive[t]
+            for t in range(trials):
+                rate = _tanh(drive[t])
+                rates[n, t] = rate
+                trace[n, t] = decay * trace[n, t] + rate
+
+    # With the count as a constant, the compiler drops the inner loops for a lone trial.
+    if len(drive) == 1:
+        for_each_neuron(1)
+    else:
+        for_each_neuron(len(drive))
 
 
 class Reservoir:
@@ -124,10 +131,10 @@ class Reservoir:
         slot = self._glimpse % len(self.rates)
         _advance(
             columns,
-            *self._wiring.inputs,
+            self._wiring.inputs,
             self._wiring.biases,
             self._nothing if first else self.rates[slot - 1],
-            *self._wiring.recurrent,
+            self._wiring.recurrent,
             potentials,
             f32(design.leak),
             self.trace,
