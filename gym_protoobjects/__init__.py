@@ -3,17 +3,23 @@
 from gym_protoobjects import envs
 from gym_protoobjects.vision import FEATURES, ProtoObjectExtractor, Stages
 from gym_protoobjects.wrappers import (
+    FoveatedObservation,
     ObjectVelocityObservation,
     PatchObservation,
     ProtoObjectObservation,
+    ProtoObjectOverlay,
+    VectorProtoObjectObservation,
 )
 
 __all__ = [
     "FEATURES",
+    "FoveatedObservation",
     "ObjectVelocityObservation",
     "PatchObservation",
     "ProtoObjectExtractor",
     "ProtoObjectObservation",
+    "ProtoObjectOverlay",
     "Stages",
+    "VectorProtoObjectObservation",
     "envs",
 ]

@@ -20,6 +20,7 @@ gym.register("DoomTakeCover-v0", f"{__name__}.take_cover:TakeCover", reward_thre
 gym.register(
     "SaccadeMNIST-v0",
     f"{__name__}.saccades:SaccadeClassification",
+    kwargs={"split": "train"},
     vector_entry_point=f"{__name__}.saccades:SaccadeClassificationVector",
 )
 

@@ -64,16 +64,14 @@ class Agent:
         self.wrapper_params = params[: self.wrapper_params.size].copy()
 
     def inherit(self, other: "Agent") -> None:
-        """Take the parameters of an agent of the same design, as a warm start."""
-        mine, theirs = (
-            (type(a.policy), a.wrapper_params.size, a.num_params) for a in (self, other)
-        )
-        if mine != theirs:
+        """Take over what a like agent has learned, as a warm start. See `Policy.inherit`."""
+        if other.wrapper_params.size != self.wrapper_params.size:
             raise ValueError(
-                f"cannot start from that agent: it has {other.num_params:,} parameters for "
-                f"{theirs[0].__name__}, and this one {self.num_params:,} for {mine[0].__name__}"
+                f"cannot start from an agent whose wrappers have {other.wrapper_params.size} "
+                f"parameters, where these have {self.wrapper_params.size}"
             )
-        self.set_params(other.get_params())
+        self.policy.inherit(other.policy)
+        self.wrapper_params = other.wrapper_params.copy()
 
     def wrap(self, env: gym.Env) -> gym.Env:
         """Put the agent's wrappers, with their evolved parameters, around a bare environment."""

@@ -54,6 +54,10 @@ def _options(pairs: list[str] | None) -> dict[str, Any]:
     return options
 
 
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
 def _import(modules: list[str] | None) -> None:
     for module in modules or []:
         importlib.import_module(module)
@@ -84,18 +88,9 @@ def train(
     from protoobject_policies.training.directory import AGENT, Checkpoint
 
     _import(imports)
-    flags = {
-        "generations": generations,
-        "minutes": minutes,
-        "steps": steps,
-        "population": population,
-        "episodes": episodes,
-        "optimizer": optimizer,
-        "seed": seed,
-        "workers": workers,
-        "scheduler": scheduler,
-    }
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = _given(generations=generations, minutes=minutes, steps=steps, seed=seed)
+    given |= _given(population=population, episodes=episodes, optimizer=optimizer)
+    given |= _given(workers=workers, scheduler=scheduler)
     experiment = api.load_experiment(source, start=start, env_options=_options(env_option), **given)
     api.train(*experiment, out)
     run = Checkpoint.read(out)
@@ -141,6 +136,61 @@ def compare(
     result = api.compare(first, second)
     test = f"Mann-Whitney U = {result['u']:g}, two-sided p = {result['p']:.3g}"
     print(json.dumps(result) if as_json else f"{a} on {first}\n{b} on {second}\n{test}")
+
+
+@app.command()
+def watch(
+    agent: AgentName,
+    out: Annotated[Path | None, Option(help="A .gif or .mp4; with --history, a .png.")] = None,
+    history: Annotated[
+        bool, Option("--history", help="Show a run's segmentation over its generations.")
+    ] = False,
+    env: Env = None,
+    seed: Annotated[int, Option(min=0, help="The episode's seed.")] = 0,
+    steps: Annotated[int | None, Option(help="How far into the episode to go.")] = None,
+    env_option: EnvOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Record an episode in four panels: frame, convolution, quantisation and attention."""
+    _import(imports)
+    if history and (env or env_option):
+        raise ValueError("--history shows a run in its own environment")
+    out = out or Path("history.png" if history else "agent.gif")
+    if history:
+        api.watch_history(agent, out, seed, **_given(steps=steps))
+    else:
+        api.watch(_load(agent, env, env_option), out, seed, **_given(steps=steps))
+    print(out)
+
+
+@app.command()
+def segment(
+    source: Annotated[str, Argument(help="An image, a video or an environment's id.")],
+    out: Annotated[Path, Option(help="The picture, a .png.")] = Path("segments.png"),
+    frame: Annotated[
+        int | None, Option(help="By default a file's first, or the 100th of random play.")
+    ] = None,
+    size: Annotated[
+        tuple[int, int] | None, Option(metavar="HEIGHT WIDTH", help="Resize first.")
+    ] = None,
+    bits: Annotated[int | None, Option(help="Bits a channel, 1 to 8.  [default: 1]")] = None,
+    connectivity: Annotated[int | None, Option(help="4 or 8.  [default: 8]")] = None,
+    min_side: Annotated[int | None, Option(help="Drop thinner regions.  [default: 2]")] = None,
+    agent: Annotated[str | None, Option(help="Start from this agent's evolved wrapper.")] = None,
+    rows: Annotated[int, Option(min=0, help="The most objects to list.")] = 40,
+    seed: Annotated[int, Option(min=0, help="For an environment and its actions.")] = 0,
+    env_option: EnvOptions = None,
+) -> None:
+    """Show what the wrapper sees, as a picture and a table."""
+    from protoobject_policies.pictures import segment
+
+    if out.exists() and Path(source).exists() and out.samefile(source):
+        raise ValueError(f"the picture would overwrite {source}; choose another --out")
+    options = _given(size=size, bits=bits, connectivity=connectivity, min_side=min_side)
+    evolved = segment.extractor_options(api.Agent.load(agent)) if agent else {}
+    stages = segment.segment(source, evolved | options, frame, seed, _options(env_option))
+    segment.save_picture(stages, out)
+    print(f"{segment.table(stages, rows)}\n{out}")
 
 
 @app.command()

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 import protoobject_policies
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import explain, suggest
+from protoobject_policies.evolution.runner import Evolution
 from protoobject_policies.policies import Policy
 from protoobject_policies.recipe import Part, Recipe
 from protoobject_policies.training.learner import Settings
@@ -68,7 +69,10 @@ def load_experiment(
         **overrides: Replace settings, in every stage.
     """
     path = _locate(source)
-    config = _validated(_Config, _read(path) if path else {"env": str(source)}, "")
+    table = _read(path) if path else {"env": str(source)}
+    for key in sorted(table.keys() & Evolution.model_fields.keys()):
+        raise ValueError(f"the setting {key} belongs under [evolution]")
+    config = _validated(_Config, table, "")
     if start is None and config.start and path:
         beside = path.parent / config.start
         start = beside if beside.exists() else config.start

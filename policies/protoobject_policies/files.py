@@ -36,6 +36,8 @@ def to_json(value: Any, indent: int | None = None) -> str:
     def plain(item: Any) -> Any:
         if isinstance(item, np.ndarray | np.generic):
             return item.tolist()
+        if isinstance(item, os.PathLike):
+            return os.fspath(item)
         raise ValueError(f"{item!r} cannot be saved: options must be numbers, text, lists or dicts")
 
     return json.dumps(value, default=plain, indent=indent)

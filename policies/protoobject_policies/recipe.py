@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,7 +12,9 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from gym_protoobjects.extras import require
+from gym_protoobjects.wrappers.pixels import wrapper_chain
 from protoobject_policies.errors import suggest
+from protoobject_policies.options import check_option_names
 
 # Where a wrapper or policy that is given by its bare name is looked for.
 _HOMES = ("gym_protoobjects", "protoobject_policies", "gymnasium.wrappers")
@@ -49,10 +51,7 @@ class Part:
         if not (inspect.isclass(found) and issubclass(found, base)):
             hint = suggest(attribute, [known for home in homes for known in dir(home)])
             raise ValueError(f"there is no {base.__name__.lower()} called {name!r}{hint}")
-        parameters = inspect.signature(found.__init__).parameters
-        if all(p.kind is not inspect.Parameter.VAR_KEYWORD for p in parameters.values()):
-            for key in sorted(options.keys() - parameters.keys()):
-                raise ValueError(f"{name} has no option {key!r}{suggest(key, parameters)}")
+        check_option_names(found, options)
         return cls(found, dict(options))
 
     def describe(self) -> dict[str, Any]:
@@ -65,16 +64,9 @@ class Part:
         }
 
 
-def layers(env: gym.Env) -> Iterator[Any]:
-    """Yield the wrappers of `env`, innermost first."""
-    if isinstance(env, gym.Wrapper):
-        yield from layers(env.env)
-        yield env
-
-
 def evolvable(env: gym.Env) -> list[Any]:
     """Return the wrappers of `env` that have parameters, innermost first."""
-    return [layer for layer in layers(env) if hasattr(layer, "set_params")]
+    return [layer for layer in wrapper_chain(env) if hasattr(layer, "set_params")][::-1]
 
 
 @dataclass(frozen=True)
@@ -113,9 +105,11 @@ class Recipe:
             options["max_episode_steps"] = env.spec.max_episode_steps or -1
 
         # gym.make marks where it took over; wrappers under that mark come with the id itself.
-        marks = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.OrderEnforcing)]
-        built_in = len((marks[0].spec if marks else registered).additional_wrappers)
-        classes = {type(layer).__name__: type(layer) for layer in layers(env)}
+        marks = [
+            layer for layer in wrapper_chain(env) if isinstance(layer, gym.wrappers.OrderEnforcing)
+        ]
+        built_in = len((marks[-1].spec if marks else registered).additional_wrappers)
+        classes = {type(layer).__name__: type(layer) for layer in wrapper_chain(env)}
         wrappers = []
         for wrapper in env.spec.additional_wrappers[built_in:]:
             wrapper_class = classes[wrapper.name]
@@ -168,7 +162,10 @@ class Recipe:
 
     def make(self) -> gym.Env:
         """Build the wrapped environment."""
-        env = gym.make(self.registration(), **self.options)
+        try:
+            env = gym.make(self.registration(), **self.options)
+        except TypeError as error:
+            raise ValueError(f"cannot make {self.id}: {error}") from error
         try:
             return self.wrap(env)
         except BaseException:

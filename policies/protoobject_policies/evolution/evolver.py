@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 from protoobject_policies.agent import Agent
 from protoobject_policies.evolution import subspace
 from protoobject_policies.evolution.search import Search
+from protoobject_policies.options import check_option_names
 from protoobject_policies.policies import Block
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.episodes import Cutoff
@@ -79,6 +80,7 @@ class Evolver(Learner):
         size = self._free.size + len(directions)
         if size < 2:
             raise ValueError(f"evolution needs 2 or more parameters to move, got {size}")
+        check_option_names(search.optimizer, search.optimizer_options)
         rng = np.random.default_rng([self._seed, generation])
         self._optimizer = search.optimizer(
             size, search.population, search.sigma, rng, **search.optimizer_options

@@ -8,6 +8,9 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+# With sigma held, the covariance may still narrow a coordinate, down to this share of it.
+_LEAST_SHARE = 0.25
+
 
 class Optimizer(ABC):
     """Maximises a noisy function of a vector, starting from the zero vector.
@@ -51,8 +54,6 @@ class DiagonalCMA(Optimizer):
         learning_rate: The share of the way that the mean moves towards the selected candidates.
     """
 
-    _DIAGONAL = True
-
     def __init__(
         self,
         size: int,
@@ -62,27 +63,38 @@ class DiagonalCMA(Optimizer):
         hold_sigma: bool = True,
         learning_rate: float = 1.0,
     ) -> None:
-        import cma  # It takes most of a second, which workers should not pay.
-
         if not 0 < learning_rate <= 1:
             raise ValueError(f"learning_rate must be above 0 and at most 1, got {learning_rate}")
         super().__init__(size, population, sigma, rng)
-        held = {"AdaptSigma": False, "CMA_mirrors": population // 2, "CMA_mirrormethod": 0}
+        held = {
+            "AdaptSigma": False,
+            "minstd": _LEAST_SHARE * sigma,
+            "CMA_mirrors": population // 2,
+            "CMA_mirrormethod": 0,
+        }
         options = {
             "popsize": population,
             "seed": math.nan,  # Leaves NumPy's global generator alone.
             "randn": lambda *shape: rng.standard_normal(shape),
             "signals_filename": "",
             "verbose": -9,
-            "CMA_diagonal": self._DIAGONAL,
+            "CMA_diagonal": True,
             "CMA_cmean": learning_rate,
             **(held if hold_sigma else {}),
         }
-        self._strategy = cma.CMAEvolutionStrategy(np.zeros(size), sigma, options)
+        self._strategy = self._start(options)
         self._asked: list[NDArray] = []
 
+    def _start(self, options: dict[str, Any]) -> Any:
+        import cma  # It takes most of a second, which workers should not pay.
+
+        return cma.CMAEvolutionStrategy(np.zeros(self.size), self.sigma, options)
+
     def ask(self) -> NDArray:
+        # In counting its mirrors, pycma draws a number that it has no use for from the global stream.
+        untouched = np.random.get_state()  # noqa: NPY002
         self._asked = self._strategy.ask()
+        np.random.set_state(untouched)  # noqa: NPY002
         return np.array(self._asked)
 
     def tell(self, fitness: NDArray) -> None:
@@ -95,26 +107,23 @@ class DiagonalCMA(Optimizer):
 class FullCMA(DiagonalCMA):
     """pycma's CMA-ES with a full covariance matrix: the paper's optimiser."""
 
-    _DIAGONAL = False
     # The covariance, its eigenvectors, and the work space of an update or a decomposition.
     _MATRICES = 7
     # Decomposing costs more than all the rest, so it waits until the covariance has moved by this
     # share. With 1,406 parameters that is every 30 generations; pycma's own rule gives every third.
     _STALE_SHARE = 0.001
 
-    def __init__(
-        self, size: int, population: int, sigma: float, rng: np.random.Generator, **options: Any
-    ) -> None:
-        needed, available = self._MATRICES * 8 * size**2, psutil.virtual_memory().available
+    def _start(self, options: dict[str, Any]) -> Any:
+        needed, available = self._MATRICES * 8 * self.size**2, psutil.virtual_memory().available
         if needed > available:
             raise ValueError(
-                f"a full covariance over {size:,} parameters needs {needed / 2**30:.0f} GB and "
+                f"a full covariance over {self.size:,} parameters needs {needed / 2**30:.0f} GB and "
                 f'{available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
             )
-        super().__init__(size, population, sigma, rng, **options)
-        sampler, rates = self._strategy.sm, self._strategy.sp
-        gap = self._STALE_SHARE / (rates.c1 + rates.cmu)
-        sampler.lazy_update_gap = max(sampler.lazy_update_gap, gap)
+        strategy = super()._start({**options, "CMA_diagonal": False})
+        gap = self._STALE_SHARE / (strategy.sp.c1 + strategy.sp.cmu)
+        strategy.sm.lazy_update_gap = max(strategy.sm.lazy_update_gap, gap)
+        return strategy
 
 
 class DifferentialEvolution(Optimizer):

@@ -2,17 +2,18 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
+from pydantic import Field, field_serializer, field_validator
 
 from protoobject_policies.errors import suggest
 from protoobject_policies.evolution.optimizers import OPTIMIZERS, Optimizer
 from protoobject_policies.evolution.subspace import Subspace
+from protoobject_policies.options import Options
 from protoobject_policies.recipe import Part
 
 Factor = Annotated[float, Field(ge=0, le=1000)]
 
 
-class Search(BaseModel):
+class Search(Options):
     """How a stretch of generations searches.
 
     Attributes:
@@ -29,8 +30,6 @@ class Search(BaseModel):
         max_steps: Cuts training episodes short; see `Cutoff`.
         patience: Gives up on training episodes that stop gaining; see `Cutoff`.
     """
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     optimizer: type[Optimizer] = Field("diagonal-cma", validate_default=True)  # type: ignore[assignment]
     optimizer_options: dict[str, Any] = {}
@@ -53,6 +52,13 @@ class Search(BaseModel):
         if name not in OPTIMIZERS:
             raise ValueError(f"choose from {', '.join(OPTIMIZERS)}{suggest(name, OPTIMIZERS)}")
         return OPTIMIZERS[name]
+
+    @field_validator("subspace", mode="before")
+    @classmethod
+    def _switch_subspace(cls, value: Any) -> Any:
+        return (
+            (Subspace() if value else None) if isinstance(value, bool) else value
+        )  # TOML has no None.
 
     @field_serializer("optimizer")
     def _name_optimizer(self, optimizer: type[Optimizer]) -> str:

@@ -8,15 +8,17 @@ Gauss-Newton whitening, with the Jacobian sketched by finite differences.
 """
 
 import time
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from protoobject_policies.agent import Agent
+from protoobject_policies.options import Options
 from protoobject_policies.rollouts.episodes import Outcome
 from protoobject_policies.rollouts.player import Outcomes, Player
 
@@ -26,7 +28,7 @@ _PROBES_PER_DIRECTION = 12
 _NUDGE = 0.01  # Small enough to be linear, and well above float32's rounding.
 
 
-class Subspace(BaseModel):
+class Subspace(Options):
     """Confines the search over a policy's smooth blocks to its main directions of response.
 
     In that search, `sigma` is roughly the root-mean-square change of the weighted outputs.
@@ -37,8 +39,6 @@ class Subspace(BaseModel):
         damping: Added to each direction's response, which bounds the step along a feeble one.
         weights: How much each of the policy's outputs counts. One that counts less moves more.
     """
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     size: int = Field(24, ge=2, le=256)
     every: int = Field(40, ge=1)
@@ -72,7 +72,7 @@ def _probes(step_sizes: NDArray, count: int, seed: int) -> NDArray:
 
 
 def _respond(
-    agent: Agent, env: gym.Env, seed: int, sketch: Any, weights: list[float]
+    agent: Agent, env: gym.Env, seed: int, sketch: Callable[[], NDArray], weights: list[float]
 ) -> tuple[Outcome, NDArray]:
     """Record an episode, and return the Gram matrix of the outputs' responses to the probes."""
     started = time.thread_time()

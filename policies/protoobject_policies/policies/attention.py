@@ -72,6 +72,24 @@ class AttentionPolicy(Policy):
         boundary = sum(block.start.size for block in attention.values())
         self._attention, self._controller = np.split(self.params, [boundary])
 
+    def inherit(self, other: Any) -> None:
+        """As for any policy, but `transfer` may have gained columns, whose weights start at 0."""
+        self._check_like(other, "transfer", "initial_action")
+        mine, theirs = self._columns.tolist(), other._columns.tolist()
+        if mine == theirs:
+            self.set_params(other.params)
+            return
+        if not set(theirs) <= set(mine):
+            raise ValueError(
+                f"cannot start from a policy that transfers {other.options['transfer']}"
+            )
+        for name in self.blocks.keys() - {"input"}:
+            self.block(name)[:] = other.block(name)
+        weights = self.block("input").reshape(self._chosen.size, len(mine), -1)
+        weights[:] = 0
+        kept = [mine.index(column) for column in theirs]
+        weights[:, kept] = other.block("input").reshape(self._chosen.size, len(theirs), -1)
+
     def reset(self) -> None:
         """Clear the LSTM's memory."""
         self._state[:] = 0

@@ -9,6 +9,8 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
+from protoobject_policies.files import to_json
+
 
 MAX_PARAMS = 10_000_000
 
@@ -100,12 +102,31 @@ class Policy(ABC):
         """Replace the parameters."""
         self.params[:] = check_params(vector, self.num_params)
 
+    def inherit(self, other: "Policy") -> None:
+        """Take the parameters of a policy of the same class and options, as a warm start."""
+        self._check_like(other)
+        self.set_params(other.params)
+
+    def _check_like(self, other: "Policy", *except_for: str) -> None:
+        mine, theirs = ({"class": type(p).__name__, **p.options} for p in (self, other))
+        for key, value in mine.items():
+            if key not in except_for and to_json(theirs.get(key)) != to_json(value):
+                raise ValueError(
+                    f"cannot start from a policy whose {key} is {theirs.get(key)}, not {value}"
+                )
+
     def reset(self) -> None:  # noqa: B027 - a policy with no memory has nothing to do here
         """Forget the previous episode."""
 
     @abstractmethod
     def act(self, observation: Any) -> Any:
         """Return the action for this observation."""
+
+    def block(self, name: str) -> NDArray[np.float32]:
+        """Return one block's present parameters, as a view in the block's own shape."""
+        ends = np.cumsum([block.start.size for block in self.blocks.values()])
+        parts = dict(zip(self.blocks, np.split(self.params, ends[:-1]), strict=True))
+        return parts[name].reshape(self.blocks[name].start.shape)
 
     def attended(self) -> Sequence[int]:
         """Return the rows of the latest observation that the policy chose, best first."""

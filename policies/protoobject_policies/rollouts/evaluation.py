@@ -58,6 +58,12 @@ class Evaluation:
         return f"{self.env}: mean {self.mean:.{digits}f}{spread} (n={self.scores.size}){seen}"
 
 
+def for_testing(agent: Agent) -> Agent:
+    """An id that is registered with a `split` of its data is tested on the test split."""
+    unchosen = agent.recipe.registration().kwargs.keys() - agent.recipe.options.keys()
+    return agent.on(split="test") if "split" in unchosen else agent
+
+
 def evaluate(
     agent: Agent,
     episodes: int = 100,
@@ -79,6 +85,7 @@ def evaluate(
     """
     if not 1 <= episodes <= len(seeds.TEST):
         raise ValueError(f"episodes must be from 1 to {len(seeds.TEST):,}, got {episodes}")
+    agent = for_testing(agent)
     with (
         Player(agent, open_pool(workers, scheduler, executor), DEFAULT_TIMEOUT) as player,
         tqdm(

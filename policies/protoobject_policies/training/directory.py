@@ -77,7 +77,7 @@ class Checkpoint:
         """Read the checkpoint of the run in `directory`."""
         path = Path(directory) / CHECKPOINT
         if not path.is_file():
-            raise FileNotFoundError(f"{directory} holds no run: it has no {CHECKPOINT}")
+            raise FileNotFoundError(f"{directory} has no {CHECKPOINT}")
         config, arrays = read_archive(path, "a checkpoint", _MAX_CHECKPOINT_BYTES)
         try:
             return cls(
@@ -139,17 +139,20 @@ class RunDirectory:
             before = dict(_flatten(json.loads(path.read_bytes())))
         except (ValueError, AttributeError) as error:
             raise ValueError(f"{path} is damaged, or not a run's: {error}") from error
-        for key, value in _flatten(json.loads(to_json(self._settings))):
-            if key not in self._free and before.get(key) != value:
+        now = dict(_flatten(json.loads(to_json(self._settings))))
+        for key in {**now, **before}:
+            free = key in self._free or key.startswith("versions.")
+            if not free and before.get(key) != now.get(key):
                 raise ValueError(
                     f"{self.path} holds a run with other settings: {key} is {before.get(key)} "
-                    f"there and {value} here; use a new directory"
+                    f"there and {now.get(key)} here; use a new directory"
                 )
 
     def start(self) -> Checkpoint | None:
         """Record the settings, and return the checkpoint to resume from, if there is one."""
         self._check_settings()  # Again, now that no other run can be writing them.
-        checkpoint = Checkpoint.read(self.path) if (self.path / CHECKPOINT).exists() else None
+        begun = any((self.path / name).exists() for name in (CHECKPOINT, AGENT))
+        checkpoint = Checkpoint.read(self.path) if begun else None
         versions = {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}}
         text = to_json({**self._settings, "versions": versions}, indent=2) + "\n"
         write_atomically(self.path / SETTINGS, text.encode())
@@ -172,7 +175,7 @@ class RunDirectory:
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        if isinstance(value, dict) and not key.endswith("options"):
+        if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

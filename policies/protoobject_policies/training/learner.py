@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from protoobject_policies.agent import Agent
+from protoobject_policies.options import Options
 from protoobject_policies.rollouts import seeds
 
 
@@ -52,7 +53,7 @@ class Learner(ABC):
         """Carry on from `state()`, exactly as if never stopped."""
 
 
-class Settings(BaseModel, ABC):
+class Settings(Options, ABC):
     """What all ways of learning take. A run ends at the first of its limits.
 
     Attributes:
@@ -65,7 +66,6 @@ class Settings(BaseModel, ABC):
         validation_episodes: The size of the validation set.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     # The settings that may change when a run resumes, since no generation's result depends on them.
     FREE: ClassVar[frozenset[str]] = frozenset({"generations", "minutes", "steps", "target"})
 

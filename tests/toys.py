@@ -1,0 +1,97 @@
+"""A tiny pixel task that can be told to misbehave, and ways to run the product on it."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+from gym_protoobjects import ProtoObjectObservation
+from protoobject_policies import Agent, AttentionPolicy
+
+STEPS = 10
+COMMAND = [sys.executable, "-m", "protoobject_policies"]
+
+
+class Sides(gym.Env):
+    """Say which side the red square is on, beside a blue decoy. Each right answer pays 1.
+
+    `fault` strikes in episodes whose seed divides by `every`; given a `marker` file, only once.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(self, render_mode=None, fault=None, every=3, marker=None, delay=0.0):
+        self.observation_space = gym.spaces.Box(0, 255, (16, 16, 3), np.uint8)
+        self.action_space = gym.spaces.Discrete(2)
+        self.render_mode = render_mode
+        self.fault, self.every, self.marker, self.delay = fault, every, marker, delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.doomed = self.fault and seed % self.every == 0
+        self.steps = 0
+        time.sleep(self.delay)
+        return self._deal(), {}
+
+    def _deal(self):
+        red, blue = self.np_random.choice([0, 3, 11, 14], 2)
+        self.side = int(red > 8)
+        self.frame = np.zeros((16, 16, 3), np.uint8)
+        self.frame[2:5, red : red + 2, 0] = self.frame[9:12, blue : blue + 2, 2] = 255
+        return self.frame
+
+    def step(self, action):
+        reward = float(action == self.side)
+        self.steps += 1
+        if self.doomed and self.steps == 2 and not (self.marker and Path(self.marker).exists()):
+            if self.marker:
+                Path(self.marker).touch()
+            match self.fault:
+                case "raise":
+                    raise KeyError("lost the dice")
+                case "nan":
+                    reward = float("nan")
+                case "crash":
+                    os._exit(1)
+                case "hang":
+                    time.sleep(120)
+        return self._deal(), reward, False, False, {}
+
+    def render(self):
+        return self.frame
+
+
+gym.register("Sides-v0", "toys:Sides", max_episode_steps=STEPS)
+
+
+def agent(hidden=3, **env_options):
+    env = ProtoObjectObservation(gym.make("Sides-v0", **env_options))
+    return Agent(env, AttentionPolicy(env.observation_space, env.action_space, hidden=hidden))
+
+
+def randomised(agent, seed=0):
+    scales = np.repeat([0.02, 1], [agent.wrapper_params.size, agent.policy.num_params])
+    agent.set_params(np.random.default_rng(seed).normal(0, scales))
+    return agent
+
+
+def in_thread():
+    """Settings that spare a test the start of worker processes."""
+    return {"executor": ThreadPoolExecutor(1), "workers": 1, "progress": False}
+
+
+def run(*arguments, cwd=None, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=200, **options)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
