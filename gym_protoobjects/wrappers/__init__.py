@@ -1,5 +1,6 @@
 """Gymnasium adapters over `gym_protoobjects.vision`."""
 
+from gym_protoobjects.wrappers.foveated import FoveatedObservation
 from gym_protoobjects.wrappers.overlay import ProtoObjectOverlay
 from gym_protoobjects.wrappers.patch import PatchObservation
 from gym_protoobjects.wrappers.proto_object import ProtoObjectObservation
@@ -7,6 +8,7 @@ from gym_protoobjects.wrappers.vector import VectorProtoObjectObservation
 from gym_protoobjects.wrappers.velocity import ObjectVelocityObservation
 
 __all__ = [
+    "FoveatedObservation",
     "ObjectVelocityObservation",
     "PatchObservation",
     "ProtoObjectObservation",
