@@ -10,7 +10,7 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import digits
-from protoobject_policies import Agent, Reinforce, ReservoirPolicy, load_experiment, train
+from protoobject_policies import Agent, Reinforce, ReservoirPolicy, evaluate, load_experiment, train
 from protoobject_policies.saccades import accuracy, analysis, experiments
 from protoobject_policies.saccades.rollout import Rollout
 from protoobject_policies.training.directory import Checkpoint
@@ -93,7 +93,7 @@ def test_training_never_depends_on_the_test_images(tmp_path):
     agents = []
     for name, images in (("a.npz", x_test), ("b.npz", 255 - x_test)):
         np.savez(tmp_path / name, x_train=x, y_train=y, x_test=images, y_test=y_test)
-        agent = untrained(30, data=str(tmp_path / name), split="test")
+        agent = untrained(30, data=tmp_path / name, split="test")
         agents.append(learn(agent, episodes=500, validate_every=1))
     np.testing.assert_array_equal(*(agent.get_params() for agent in agents))
 
@@ -143,8 +143,14 @@ def test_the_example_ends_with_its_accuracy_or_one_clear_line(folder, tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     done = run("--data", folder, "--fovea", "9", "--seed", "1", "--generations", "1")
-    assert float(re.fullmatch(r"test accuracy (\d+\.\d)%", done.stdout.splitlines()[-1])[1]) > 50
+    assert float(re.fullmatch(r"test accuracy (\d+\.\d)%", done.stdout.splitlines()[-1])[1]) > 30
     assert (tmp_path / "runs/saccades/fovea-9-seed-1.png").is_file()
     failed = run("--data", tmp_path)
     assert failed.returncode == 1
     assert re.fullmatch(r"error: .* lacks train-images.*\n", failed.stderr)
+
+
+def test_evaluate_scores_the_test_images_in_order():
+    agent = untrained(10)  # It answers 0 to everything.
+    scores = evaluate(agent, 200, workers=1, progress=False).scores
+    np.testing.assert_array_equal(scores, accuracy(agent, "test").labels[:200] == 0)

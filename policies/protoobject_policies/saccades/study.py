@@ -13,6 +13,7 @@ from protoobject_policies.saccades.reinforce import Reinforce
 from protoobject_policies.training.loop import train
 
 VALIDATIONS = 10  # in each run
+MIN_NEURONS = 10  # Fewer could not hold the discriminants of ten digits.
 
 
 class Condition(NamedTuple):
@@ -88,7 +89,7 @@ class Study:
         condition, (options, settings) = CONDITIONS[name], _learner(learner, fovea)
         env = gym.make("SaccadeMNIST-v0", fovea=fovea, **condition.env)
         options = {**options, **condition.policy, "seed": seed}
-        options["neurons"] = max(1, round(options["neurons"] * self._scale))
+        options["neurons"] = max(MIN_NEURONS, round(options["neurons"] * self._scale))
         agent = Agent(env, ReservoirPolicy(env.observation_space, env.action_space, **options))
         if condition.start:
             agent.inherit(Agent.load(self._run(learner, fovea, condition.start, seed)))
