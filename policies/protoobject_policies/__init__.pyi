@@ -9,6 +9,7 @@ from .policies import ActionMap as ActionMap
 from .policies import AttentionPolicy as AttentionPolicy
 from .policies import Block as Block
 from .policies import Policy as Policy
+from .policies import PoolingPolicy as PoolingPolicy
 from .rollouts.evaluation import compare as compare
 from .rollouts.evaluation import evaluate as evaluate
 from .saccades import Reinforce as Reinforce

@@ -44,6 +44,7 @@ class Evolver(Learner):
         self._blocks = {"wrappers": wrappers, **agent.policy.blocks}
         self._player, self._schedule, self._seed = player, schedule, seed
         self._validation_seeds = seeds.VALIDATION[:validation_episodes]
+        self._hard: NDArray = np.zeros(0, np.int64)  # The worst of the latest screening.
         self._time_limit = agent.recipe.time_limit()
         # Backwards: a fault in a later stage shows now, and the first stage is the one that stays.
         for generation, search in reversed(list(schedule.items())):
@@ -113,9 +114,12 @@ class Evolver(Learner):
             self._begin(generation, self.params(), self._directions[:0])
 
         if screened:
+            luck = np.random.default_rng(probed).random(len(self._hard))
+            screened += self._hard[luck < search.revisit].tolist()
             spent.append(self._player.play(self.params()[None], screened, cutoff))
             worst = np.argsort(spent[-1].score[0], kind="stable")[: (search.episodes + 1) // 2]
-            chosen[: len(worst)] = [screened[i] for i in worst]
+            self._hard = np.array(screened)[worst]
+            chosen[: len(worst)] = self._hard.tolist()
 
         spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
         self._tell(spent[-1].score.mean(axis=1))
@@ -134,10 +138,12 @@ class Evolver(Learner):
             "origin": self._origin,
             "directions": self._directions,
             "fitness": self._fitness,
+            "hard": self._hard,
             "params": self.params(),
         }
 
     def restore(self, state: Mapping[str, NDArray]) -> None:
+        self._hard = state["hard"]
         self._begin(int(state["born"]), state["origin"], state["directions"])
         for fitness in tqdm(state["fitness"], "Resuming", leave=False, delay=2, disable=None):
             self._optimizer.ask()

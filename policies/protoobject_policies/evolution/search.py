@@ -23,6 +23,7 @@ class Search(Options):
         episodes: Seeds in a generation; every candidate plays them all.
         screen: Before each generation the recommended agent plays this many seeds, and its worst
             become half of the generation's, rounded up. This spends the episodes on rare failures.
+        revisit: The chance that such a seed is screened again in the next generation.
         sigma: The optimiser's step size. Each block of parameters has a factor on it.
         step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes
             a block, and a list repeats along it: one factor for each output, for instance.
@@ -36,6 +37,7 @@ class Search(Options):
     population: int = Field(32, ge=4, le=2**16)
     episodes: int = Field(2, ge=1, le=2**12)
     screen: int = Field(0, ge=0, le=2**16)
+    revisit: float = Field(0.0, ge=0, lt=1)
     sigma: float = Field(0.03, gt=0, le=1000)
     step_sizes: dict[str, Factor | Annotated[list[Factor], Field(min_length=1)]] = {}
     subspace: Subspace | None = None

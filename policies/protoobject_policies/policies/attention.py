@@ -8,17 +8,13 @@ from gymnasium import Space
 from numpy.typing import NDArray
 from pydantic import Field, validate_call
 
-from gym_protoobjects import FEATURES
 from protoobject_policies.policies import kernels
-from protoobject_policies.policies.actions import ActionMap
-from protoobject_policies.policies.base import Block, Policy
-from protoobject_policies.policies.controller import controller_blocks
-from protoobject_policies.policies.tokens import read_tokens, token_width
-
-Size = Annotated[int, Field(ge=1, le=1024)]
+from protoobject_policies.policies.base import Block
+from protoobject_policies.policies.controller import RecurrentPolicy, Size
+from protoobject_policies.policies.tokens import column_indices, read_tokens, token_width
 
 
-class AttentionPolicy(Policy):
+class AttentionPolicy(RecurrentPolicy):
     """Hard self-attention over a set of tokens, then an LSTM.
 
     The defaults are the paper's: with three outputs and the wrapper's 12, that is 1,406 parameters.
@@ -52,14 +48,11 @@ class AttentionPolicy(Policy):
     ) -> None:
         self._width = token_width(observation_space)
         self._d = d
-        self._actions = ActionMap(action_space)
         self._places = None if grid is None else _grid_places(grid, observation_space)
-        self._columns = _column_indices(transfer if grid is None else (), self._width)
+        self._columns = column_indices(transfer if grid is None else (), self._width)
         self._chosen = np.full(k, -1)
         self._features = np.zeros(k * self._columns.size, np.float32)
         self._inputs = np.size(self.transfer_function(self._features, self._chosen))
-        self._state = np.zeros((2, hidden), np.float32)
-        self.outputs = np.zeros(self._actions.size, np.float32)
 
         attention = {
             "attention_bias": Block(np.zeros(2 * d), 8.0),
@@ -67,10 +60,8 @@ class AttentionPolicy(Policy):
             # A slope of 0 would erase the size features, which lie near -1.
             "slopes": Block(np.ones(self._width + 2 * d if prelu else 0), 2.0),
         }
-        controller = controller_blocks(self._inputs, hidden, self._actions, initial_action)
-        super().__init__(observation_space, action_space, attention | controller)
-        boundary = sum(block.start.size for block in attention.values())
-        self._attention, self._controller = np.split(self.params, [boundary])
+        inputs = self._inputs
+        super().__init__(observation_space, action_space, attention, inputs, hidden, initial_action)
 
     def inherit(self, other: Any) -> None:
         """As for any policy, but `transfer` may have gained columns, whose weights start at 0."""
@@ -90,21 +81,15 @@ class AttentionPolicy(Policy):
         kept = [mine.index(column) for column in theirs]
         weights[:, kept] = other.block("input").reshape(self._chosen.size, len(theirs), -1)
 
-    def reset(self) -> None:
-        """Clear the LSTM's memory."""
-        self._state[:] = 0
-        self._chosen[:] = -1
-
     def act(self, observation: Any) -> Any:
         """Choose the top k tokens and step the controller on them."""
         tokens = read_tokens(observation, self._width)
         features, chosen = self._features, self._chosen
-        kernels.attend(tokens, self._attention, self._d, self._columns, chosen, features)
+        kernels.attend(tokens, self._encoder, self._d, self._columns, chosen, features)
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
             inputs = np.ascontiguousarray(inputs, np.float32).reshape(self._inputs)
-        kernels.control(inputs, self._controller, self._state, self.outputs)
-        return self._actions(self.outputs)
+        return self._control(inputs)
 
     def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:
         """Return the controller's input, always of one size.
@@ -117,21 +102,11 @@ class AttentionPolicy(Policy):
 
     def importance(self, observation: Any) -> NDArray[np.float32]:
         """Return the attention that each token receives. The values sum to their number."""
-        return kernels.importance(read_tokens(observation, self._width), self._attention, self._d)
+        return kernels.importance(read_tokens(observation, self._width), self._encoder, self._d)
 
     def attended(self) -> list[int]:
         """Return the rows that the latest `act` chose, most important first."""
         return self._chosen[self._chosen >= 0].tolist()
-
-
-def _column_indices(columns: Sequence[str | int], width: int) -> NDArray[np.int64]:
-    for column in columns:
-        if column not in FEATURES[:width] and column not in range(width):
-            raise ValueError(
-                f"transfer takes indices below {width} and the names {', '.join(FEATURES)}; "
-                f"got {column!r}"
-            )
-    return np.array([FEATURES.index(c) if isinstance(c, str) else c for c in columns], np.int64)
 
 
 def _grid_places(grid: tuple[int, int], space: Space) -> NDArray[np.float32]:

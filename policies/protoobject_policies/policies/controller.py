@@ -1,36 +1,62 @@
-"""The paper's control stage: an LSTM and a linear layer."""
+"""The paper's control stage, an LSTM and a linear layer, behind any way of reading a set."""
 
 from collections.abc import Sequence
+from typing import Annotated, Any
 
 import numpy as np
+from gymnasium import Space
+from numpy.typing import NDArray
+from pydantic import Field
 
+from protoobject_policies.policies import kernels
 from protoobject_policies.policies.actions import ActionMap
-from protoobject_policies.policies.base import Block
+from protoobject_policies.policies.base import Block, Policy
 
+Size = Annotated[int, Field(ge=1, le=1024)]
 MAX_INPUTS = 4096
 
 
-def controller_blocks(
-    inputs: int, hidden: int, actions: ActionMap, initial_action: Sequence[float] | None
-) -> dict[str, Block]:
-    """Return the controller's parameters, in the order that `kernels.control` reads them.
+class RecurrentPolicy(Policy):
+    """A subclass encodes an observation as `inputs` numbers, and hands them to `_control`.
 
-    The input weights start random. From zero, a signal would have to find its way through two
-    layers at once before any candidate gained by it.
+    The parameters are the `encoder` blocks, which `_encoder` views, then the controller's.
     """
-    if inputs > MAX_INPUTS:
-        raise ValueError(f"the controller takes at most {MAX_INPUTS} inputs, got {inputs}")
-    gates = 4 * hidden  # Input, forget, cell and output, in that order.
-    noise = np.random.RandomState(0).standard_normal(
-        (inputs, gates)
-    )  # A stream that never changes.
-    bias = np.zeros(actions.size) if initial_action is None else actions.outputs_for(initial_action)
-    blocks = {
-        "input_bias": Block(np.zeros(gates)),
-        "input": Block(2 / np.sqrt(inputs) * noise, 11 / np.sqrt(inputs)),
-        "recurrent_bias": Block(np.zeros(gates)),
-        "recurrent": Block(np.zeros((hidden, gates))),
-        "output_bias": Block(bias, 0.7),
-        "output": Block(np.zeros((hidden, actions.size))),
-    }
-    return {name: block._replace(smooth=True) for name, block in blocks.items()}
+
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        encoder: dict[str, Block],
+        inputs: int,
+        hidden: int,
+        initial_action: Sequence[float] | None,
+    ) -> None:
+        if inputs > MAX_INPUTS:
+            raise ValueError(f"the controller takes at most {MAX_INPUTS} inputs, got {inputs}")
+        self._actions = ActionMap(action_space)
+        self._state = np.zeros((2, hidden), np.float32)
+        self.outputs = np.zeros(self._actions.size, np.float32)
+        gates = 4 * hidden  # Input, forget, cell and output, in that order.
+        # From zero input weights, a signal would have to find its way through two layers at once
+        # before any candidate gained by it. This generator's stream never changes.
+        noise = np.random.RandomState(0).standard_normal((inputs, gates))
+        bias = self.outputs if initial_action is None else self._actions.outputs_for(initial_action)
+        controller = {  # In the order that `kernels.control` reads them.
+            "input_bias": Block(np.zeros(gates), smooth=True),
+            "input": Block(2 / np.sqrt(inputs) * noise, 11 / np.sqrt(inputs), smooth=True),
+            "recurrent_bias": Block(np.zeros(gates), smooth=True),
+            "recurrent": Block(np.zeros((hidden, gates)), smooth=True),
+            "output_bias": Block(bias.copy(), 0.7, smooth=True),
+            "output": Block(np.zeros((hidden, bias.size)), smooth=True),
+        }
+        super().__init__(observation_space, action_space, encoder | controller)
+        boundary = sum(block.start.size for block in encoder.values())
+        self._encoder, self._controller = np.split(self.params, [boundary])
+
+    def reset(self) -> None:
+        """Clear the LSTM's memory."""
+        self._state[:] = 0
+
+    def _control(self, inputs: NDArray[np.float32]) -> Any:
+        kernels.control(inputs, self._controller, self._state, self.outputs)
+        return self._actions(self.outputs)

@@ -136,6 +136,50 @@ def attend(
 
 
 @kernel(fastmath=_FAST)
+def pool(
+    tokens: Floats,
+    columns: NDArray,
+    rulers: Floats,
+    weights: Floats,
+    pooled: Floats,
+    favourites: NDArray,
+) -> None:
+    """Fill a row of `pooled` and an entry of `favourites` for each head; see `PoolingPolicy`."""
+    count, (heads, width) = len(tokens), rulers.shape[1:]
+    centres, scales = rulers[0], rulers[1]
+    biases, gains, shifts = weights[:heads], weights[heads:], weights[heads * (1 + width) :]
+    values = np.empty((width + 1, count), f32)  # A row for each column, so that loops vectorise.
+    scores = values[width]
+    for i in range(width):
+        for n in range(count):
+            values[i, n] = tokens[n, columns[i]]
+    for head in range(heads):
+        for n in range(count):
+            scores[n] = biases[head]
+        for i in range(width):
+            centre, slope = centres[head, i], gains[head * width + i] * scales[head, i]
+            shift = shifts[head * width + i]
+            for n in range(count):
+                miss = slope * (values[i, n] - centre) - shift
+                scores[n] -= f32(0.5) * miss * miss
+        favourites[head], peak = -1, f32(0)
+        for n in range(count):
+            if scores[n] > peak:
+                favourites[head], peak = n, scores[n]
+        matched = f32(0)
+        for n in range(count):
+            scores[n] = _exp(scores[n] - peak)
+            matched += scores[n]
+        share = f32(1) / (matched + _exp(-peak))
+        for i in range(pooled.shape[1] - 1):
+            total = f32(0)
+            for n in range(count):
+                total += scores[n] * (values[i, n] - centres[head, i])
+            pooled[head, i] = total * scales[head, i] * share
+        pooled[head, -1] = matched * share
+
+
+@kernel(fastmath=_FAST)
 def control(inputs: Floats, weights: Floats, state: Floats, outputs: Floats) -> None:
     """One step of an LSTM, whose `state` rows are hidden and cell, then the linear output layer."""
     hidden, cell = state[0], state[1]

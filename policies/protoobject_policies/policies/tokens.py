@@ -1,10 +1,15 @@
 """Reading a set of tokens out of any of the wrappers' observation forms."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
+
+from gym_protoobjects import FEATURES
+
+_COLUMNS = (*FEATURES, "vx", "vy")  # The last two are ObjectVelocityObservation's.
 
 
 def token_width(space: Space) -> int:
@@ -32,3 +37,14 @@ def read_tokens(observation: Any, width: int) -> NDArray[np.float32]:
             "is the environment wrapped, as by agent.wrap(env)?"
         )
     return tokens
+
+
+def column_indices(columns: Sequence[str | int], width: int) -> NDArray[np.int64]:
+    """Return the indices of columns that are given by name or by index."""
+    names = _COLUMNS[:width]
+    for column in columns:
+        if column not in names and column not in range(width):
+            raise ValueError(
+                f"a column is an index below {width} or one of {', '.join(names)}; got {column!r}"
+            )
+    return np.array([names.index(c) if isinstance(c, str) else c for c in columns], np.int64)

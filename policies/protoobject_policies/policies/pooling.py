@@ -1,0 +1,83 @@
+"""Soft attention with several heads, each of which watches for its own kind of object."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from gymnasium import Space
+from pydantic import Field, validate_call
+
+from protoobject_policies.policies import kernels
+from protoobject_policies.policies.base import Block
+from protoobject_policies.policies.controller import RecurrentPolicy, Size
+from protoobject_policies.policies.tokens import column_indices, read_tokens, token_width
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Head = Annotated[
+    Mapping[str, tuple[Finite, Annotated[Finite, Field(ge=1e-6)]]], Field(min_length=1)
+]
+
+_THIRDS = (-2 / 3, 0, 2 / 3)
+_GRID = tuple({"x": (x, 1 / 3), "y": (y, 1 / 3)} for y in _THIRDS for x in _THIRDS)
+# A perfect match starts with e**2 times the weight of "nothing here", so one object fills a head.
+_START_BIAS = 2.0
+
+
+class PoolingPolicy(RecurrentPolicy):
+    """Each head averages the objects that match it, and an LSTM acts on the averages.
+
+    A head names some columns, each with a centre and a width. It measures an object as
+    `u = (column - centre) / width` and scores it `s = bias - sum((gain * u - shift)**2) / 2`. The
+    weights are a softmax over these scores and one empty slot that scores 0. The controller gets
+    the weighted sums of `u` for the `transfer` columns, and the total weight. Bias, gains and shifts
+    evolve. Unlike hard attention this changes smoothly as objects come, go and swap ranks, and it
+    brings a column that hardly varies, such as a small object's size, to a usable scale.
+
+    Args:
+        observation_space: Of `ProtoObjectObservation`, in either form.
+        action_space: Any `Box`, `Discrete`, `MultiDiscrete` or `MultiBinary`.
+        heads: For each head, `{column: (centre, width)}`. By default, a 3x3 grid over x and y.
+        transfer: The columns that reach the controller; 0 from a head that does not name one.
+        hidden: The number of LSTM units.
+        initial_action: The `Box` action of the untrained policy. By default, the centre.
+    """
+
+    @validate_call(config={"arbitrary_types_allowed": True})
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        heads: Annotated[Sequence[Head], Field(min_length=1, max_length=256)] = _GRID,
+        transfer: Sequence[str] = ("x", "y"),
+        hidden: Size = 16,
+        initial_action: Sequence[float] | None = None,
+    ) -> None:
+        self._width = token_width(observation_space)
+        named = {name for head in heads for name in head}
+        names = [*transfer, *sorted(named - set(transfer))]  # The kernel transfers the first ones.
+        self._columns = column_indices(names, self._width)
+        rulers = [[head.get(name, (0, np.inf)) for name in names] for head in heads]
+        centres, widths = np.moveaxis(rulers, -1, 0)
+        self._rulers = np.array([centres, 1 / widths], np.float32)
+        self._pooled = np.zeros((len(heads), len(transfer) + 1), np.float32)
+        self._inputs = self._pooled.ravel()
+        self._favourites = np.full(len(heads), -1)
+        encoder = {
+            "head_bias": Block(np.full(len(heads), _START_BIAS), 4.0, smooth=True),
+            "head_gain": Block(np.ones(centres.shape), 2.0, smooth=True),
+            "head_shift": Block(np.zeros(centres.shape), 2.0, smooth=True),
+        }
+        inputs = self._inputs.size
+        super().__init__(observation_space, action_space, encoder, inputs, hidden, initial_action)
+
+    def act(self, observation: Any) -> Any:
+        """Pool the objects under each head, and step the controller on the result."""
+        tokens = read_tokens(observation, self._width)
+        kernels.pool(
+            tokens, self._columns, self._rulers, self._encoder, self._pooled, self._favourites
+        )
+        return self._control(self._inputs)
+
+    def attended(self) -> list[int]:
+        """Return each head's best match in the latest `act`, where it outscored the empty slot."""
+        return list(dict.fromkeys(self._favourites[self._favourites >= 0].tolist()))
