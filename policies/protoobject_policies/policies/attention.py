@@ -89,7 +89,8 @@ class AttentionPolicy(RecurrentPolicy):
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
             inputs = np.ascontiguousarray(inputs, np.float32).reshape(self._inputs)
-        return self._control(inputs)
+        kernels.control(inputs, self._controller, self._state, self.outputs)
+        return self._actions(self.outputs)
 
     def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:
         """Return the controller's input, always of one size.

@@ -1,14 +1,12 @@
 """The paper's control stage, an LSTM and a linear layer, behind any way of reading a set."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from gymnasium import Space
-from numpy.typing import NDArray
 from pydantic import Field
 
-from protoobject_policies.policies import kernels
 from protoobject_policies.policies.actions import ActionMap
 from protoobject_policies.policies.base import Block, Policy
 
@@ -17,7 +15,7 @@ MAX_INPUTS = 4096
 
 
 class RecurrentPolicy(Policy):
-    """A subclass encodes an observation as `inputs` numbers, and hands them to `_control`.
+    """A subclass encodes an observation as `inputs` numbers, and runs `kernels.control` on them.
 
     The parameters are the `encoder` blocks, which `_encoder` views, then the controller's.
     """
@@ -56,7 +54,3 @@ class RecurrentPolicy(Policy):
     def reset(self) -> None:
         """Clear the LSTM's memory."""
         self._state[:] = 0
-
-    def _control(self, inputs: NDArray[np.float32]) -> Any:
-        kernels.control(inputs, self._controller, self._state, self.outputs)
-        return self._actions(self.outputs)
