@@ -14,7 +14,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", metavar="DIR", help="MNIST's four files; by default, downloaded once")
 parser.add_argument("--fovea", type=int, choices=(5, 9), default=5, help="its side in pixels")
 parser.add_argument("--seed", type=int, default=0, help="of the reservoir and of training")
-parser.add_argument("--generations", type=int, default=60, help="of 20,480 trials each")
+parser.add_argument("--generations", type=int, default=30, help="of 20,480 trials each")
 parser.add_argument("--out", type=Path, default="runs/saccades", help="for the agent and picture")
 args = parser.parse_args()
 

@@ -21,7 +21,7 @@ from protoobject_policies.saccades.study import Study
 
 Table = Iterator[Sequence[str]]  # The first row is the header.
 FOVEAS = (5, 9)
-LEARNERS = ("paper", "small")
+LEARNERS = ("small paper", "small default")
 EARLY = 0.2  # of a run
 
 
@@ -76,7 +76,7 @@ def accuracies(study: Study) -> Table:
 
 def memory(study: Study) -> Table:
     """Section III-A: a network that forgets each glimpse, against one that remembers."""
-    removed = {"paper": ["no memory"], "small": ["no memory", "no recurrence"]}
+    removed = {"small paper": ["no memory"], "small default": ["no memory", "no recurrence"]}
     return _compare(study, "memory", [(x, f, removed[x]) for x in LEARNERS for f in FOVEAS])
 
 
@@ -89,7 +89,7 @@ def information(study: Study) -> Table:
         for panel, kind in zip(panels, ("learned", "random"), strict=True):
             results = [analysis.separation(agent, kind == "random") for agent in agents]
             figures.draw_separation(panel, results[0])
-            panel.set_title(f"{learner}, {kind} last glimpse", fontsize=11)
+            panel.set_title(f"{learner}\n{kind} last glimpse", fontsize=11)
             scores.append(np.array([result.accuracy for result in results]))
         yield learner, "5x5", *map(_percent, scores), _percent(scores[1] - scores[0], "+")
     figures.save(figure, study.out / "saccades-lda.png")
@@ -110,11 +110,14 @@ def distractors(study: Study) -> Table:
         "If only the square is",
         "Last fixation on the square",
     )
-    undisturbed = _final(study, "small", 5, "no distractor")
+    undisturbed = _final(study, "small default", 5, "no distractor")
     yield "no distractor", _percent(undisturbed), "", "", "", ""
     figure, axes = figures.grid(2, 6, 1.8, 2.0)
     for panels, condition in zip(axes, ("fixed distractor", "random distractor"), strict=True):
-        agents, final = study.agents("small", 5, condition), _final(study, "small", 5, condition)
+        agents, final = (
+            study.agents("small default", 5, condition),
+            _final(study, "small default", 5, condition),
+        )
         figures.draw_gaze_paths(list(panels), agents[0])
         panels[0].set_ylabel(condition)
         shares = np.array([analysis.distraction(agent) for agent in agents]).T

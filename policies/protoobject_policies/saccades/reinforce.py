@@ -21,7 +21,7 @@ _PAPER_DEFAULTS = {
     "generations": 100,
     "anneal": 100,
     "batch": 200,
-    "answer_step": 6e-4,
+    "answer_step": 4e-4,
     "saccade_step": 5e-4,
     "final_step": 1.0,
     "saccade_noise": 2.0,
@@ -51,14 +51,14 @@ class Reinforce(Settings):
         guidance: The share of trials whose last saccade is led to the image's centre.
     """
 
-    generations: int = Field(default=60, ge=1, le=10**7)
-    validate_every: int = Field(default=5, ge=1)
+    generations: int = Field(default=30, ge=1, le=10**7)
+    validate_every: int = Field(default=10, ge=1)
     validation_episodes: int = Field(default=10_000, ge=1)
 
     rule: Literal["natural", "paper"] = "natural"
     episodes: int = Field(default=20_480, ge=1, le=10**8)
     batch: int = Field(default=512, ge=2, le=2**16)
-    anneal: int = Field(default=60, ge=1)
+    anneal: int = Field(default=30, ge=1)
     answer_step: float = Field(default=5.0, ge=0, le=1000)
     saccade_step: float = Field(default=1.2, ge=0, le=1000)
     final_step: float = Field(default=0.02, ge=0, le=1)

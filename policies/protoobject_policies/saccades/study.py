@@ -13,6 +13,7 @@ from protoobject_policies.saccades.reinforce import Reinforce
 from protoobject_policies.training.loop import train
 
 VALIDATIONS = 10  # in each run
+SMALL_NEURONS = 400
 MIN_NEURONS = 10  # Fewer could not hold the discriminants of ten digits.
 
 
@@ -48,13 +49,17 @@ CONDITIONS = {
 
 
 def _learner(name: str, fovea: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The reservoir's options and the training settings of "paper", "default" or "small"."""
-    if name == "paper":
-        agent, settings = load_experiment(f"saccade-{fovea}-paper")
-        return agent.policy.options, settings.describe()
-    if name == "small":
-        return {"neurons": 400}, {"generations": 20, "batch": 256, "answer_step": 2.5}
-    return {"neurons": NEURONS}, {}
+    """The reservoir's options and the training settings of "paper" or "default", or a small one."""
+    if name == "default":
+        return {"neurons": NEURONS}, {}
+    if name == "small default":
+        return {"neurons": SMALL_NEURONS}, {"generations": 10, "batch": 256, "answer_step": 2.5}
+    agent, preset = load_experiment(f"saccade-{fovea}-paper")
+    options, settings = agent.policy.options, preset.describe()
+    if name == "small paper":
+        options = options | {"neurons": SMALL_NEURONS}
+        settings = settings | {"generations": 30, "answer_step": 6e-4, "saccade_step": 8e-4}
+    return options, settings
 
 
 class Study:
