@@ -50,6 +50,9 @@ class Player:
         agent: Gives the environment's recipe and the policy.
         pool: Closed with the player.
         timeout: Seconds without a finished task after which the workers count as hung.
+
+    Attributes:
+        episode_seconds: How long an episode took in the latest `play`, which sizes the next tasks.
     """
 
     def __init__(self, agent: Agent, pool: Pool, timeout: float) -> None:
@@ -57,7 +60,7 @@ class Player:
         self._pool = pool
         self._timeout = timeout
         self._pickled_agent = b""
-        self._episode_seconds = math.inf
+        self.episode_seconds = math.inf
         self._pending: dict[Future, list[int]] = {}
 
     def __enter__(self) -> Self:
@@ -81,7 +84,7 @@ class Player:
         started = time.monotonic()
         outcomes = self.run(partial(play, cutoff=cutoff), episodes, progress)
         busy = min(len(episodes), max(1, self._pool.workers()))
-        self._episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
+        self.episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
         return Outcomes.of(outcomes, len(candidates))
 
     def run(self, job: Job, episodes: list[Episode], progress: Progress | None = None) -> list[Any]:
@@ -124,9 +127,9 @@ class Player:
         yield from ([i] for i in missing if strikes[i])  # Alone, so that a culprit can be named.
         rest = [i for i in missing if not strikes[i]]
         workers = max(1, self._pool.workers())
-        worthwhile = math.ceil(self._pool.task_seconds / self._episode_seconds)
+        worthwhile = math.ceil(self._pool.task_seconds / self.episode_seconds)
         least = min(worthwhile, math.ceil(len(rest) / workers))
-        most = int(_MAX_TASK_SECONDS / self._episode_seconds)
+        most = int(_MAX_TASK_SECONDS / self.episode_seconds)
         while rest:
             size = max(1, least, min(most, len(rest) // (2 * workers)))
             yield rest[:size]

@@ -1,0 +1,99 @@
+"""The runner: a whole training step, scaling, the serial cost of a generation, and memory."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import psutil
+from distributed import LocalCluster
+
+from car_racing import record_drive, time_steps
+from harness import Row, seconds_per_call
+from protoobject_policies import Agent, evolve
+from protoobject_policies.evolution.optimizers import OPTIMIZERS
+from protoobject_policies.rollouts import seeds
+from protoobject_policies.rollouts.episodes import Cutoff, Outcome
+from protoobject_policies.rollouts.player import Player
+from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, DaskPool, LocalPool, Pool
+from protoobject_policies.training.directory import Checkpoint
+
+POPULATION, EPISODES, CORES = 128, 8, 128  # The paper's protocol, and the cluster to keep busy.
+OPTIMIZER_GENERATIONS = 31  # Long enough to include one eigendecomposition.
+
+
+def seconds_per_training_step(agent: Agent, workers: int) -> float:
+    """Wall time over steps, with the optimiser, resets and messages; not the workers' start."""
+    settings = {"population": 64, "episodes": 2, "sigma": 0.002, "screen": 0, "subspace": None}
+    with tempfile.TemporaryDirectory() as out:
+        evolve(agent, out, generations=4, workers=workers, progress=False, **settings)
+        first, *_, last, _ = Checkpoint.read(out).log  # The very last also validates.
+    return (last.seconds - first.seconds) / (last.steps - first.steps)
+
+
+def optimizer_seconds(name: str, size: int) -> float:
+    rng = np.random.default_rng(0)
+    optimizer = OPTIMIZERS[name](size, POPULATION, 0.1, rng)
+    started = time.perf_counter()
+    for _ in range(OPTIMIZER_GENERATIONS):
+        optimizer.ask()
+        optimizer.tell(rng.random(POPULATION))
+    return (time.perf_counter() - started) / OPTIMIZER_GENERATIONS
+
+
+def dispatch_seconds(agent: Agent, pool: Pool, episode_seconds: float) -> float:
+    """This process's CPU time for one generation's tasks, batched as for `CORES` workers."""
+
+    def nothing(*_: Any) -> Outcome:
+        return Outcome(0, 0, 0, 0)
+
+    candidates = np.tile(agent.get_params(), (POPULATION, 1))
+    episodes = [(params, seed) for params in candidates for seed in range(EPISODES)]
+    pool.workers = lambda: CORES
+    with Player(agent, pool, DEFAULT_TIMEOUT) as player:
+        player.episode_seconds = episode_seconds
+        player.run(nothing, episodes)
+        started = time.process_time()
+        for _ in range(5):
+            player.run(nothing, episodes)
+        return (time.process_time() - started) / 5
+
+
+def rows() -> Iterator[Row]:
+    agent = Agent.load("car-racing")
+    gymnasium_step = time_steps(gym.make("CarRacing-v3"), record_drive()[:200])
+    one, two = (seconds_per_training_step(agent, workers) for workers in (1, 2))
+    yield Row("Training step on CarRacing-v0", one, "Gymnasium's bare step", gymnasium_step, 250)
+    yield Row("Training step, two workers", two, "One worker", one, 1.8)
+
+    params = agent.get_params()[None]
+    with Player(agent, LocalPool(1), DEFAULT_TIMEOUT) as player:
+        episode = seconds_per_call(lambda: player.play(params, seeds.TEST[:30]), rounds=1) / 30
+        yield Row("Evaluating an episode", episode)
+        (worker,) = (p for p in psutil.Process().children() if "LokyProcess" in str(p.cmdline()))
+        sizes, started = [], time.perf_counter()
+        for batch in np.split(np.array(seeds.TRAINING[:10_000]), 10):
+            player.play(params, batch.tolist(), Cutoff(max_steps=30))
+            sizes.append(worker.memory_info().rss / 2**20)
+        memory = f"worker holds {sizes[0]:.0f} MB after 1,000 and {sizes[-1]:.0f} MB after 10,000"
+        yield Row(f"A 30-step episode; the {memory}", (time.perf_counter() - started) / 10_000)
+
+    optimizers = {name: optimizer_seconds(name, agent.num_params) for name in OPTIMIZERS}
+    for name, seconds in optimizers.items():
+        yield Row(f"Optimiser {name}, population {POPULATION}, a generation", seconds)
+
+    # The scheduler runs in this process, so its time counts too.
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **local) as cluster:
+        for name, pool in [("local", LocalPool(1)), ("Dask", DaskPool(cluster.scheduler_address))]:
+            serial = optimizers["cma"] + dispatch_seconds(agent, pool, episode)
+            work = POPULATION * EPISODES * episode
+            yield Row(
+                f"Serial part of the paper's generation, {name}",
+                serial,
+                "Its episodes",
+                work,
+                CORES,
+            )
