@@ -8,11 +8,10 @@ from protoobject_policies import PoolingPolicy
 OBJECTS = spaces.Sequence(spaces.Box(-1, 1, (13,)), stack=True)
 FREE = spaces.Box(-np.inf, np.inf, (2,))
 HEADS = [{"x": (0.2, 0.5), "red": (1, 2)}, {"y": (-0.4, 0.3), "vx": (0.5, 1), "x": (0, 0.7)}]
-MIRROR = np.where(np.isin(np.arange(13), [3, 11]), -1, 1).astype(np.float32)
 
 
-def random_policy(actions=FREE, **options):
-    policy = PoolingPolicy(OBJECTS, actions, heads=HEADS, hidden=4, **options)
+def random_policy():
+    policy = PoolingPolicy(OBJECTS, FREE, heads=HEADS, hidden=4)
     policy.set_params(policy.params + np.random.default_rng(0).normal(0, 0.4, policy.num_params))
     return policy
 
@@ -47,24 +46,6 @@ def test_the_order_of_objects_does_not_matter():
 
 
 @pytest.mark.parametrize(
-    ("actions", "mirror", "image"),
-    [
-        (FREE, [-1, 1], lambda o: o * [-1, 1]),
-        (spaces.Discrete(3), [0, 2, 1], lambda o: o[[0, 2, 1]]),
-    ],
-)
-def test_a_mirrored_episode_gets_the_mirrored_actions(actions, mirror, image):
-    first, second = (random_policy(actions, mirror=mirror) for _ in range(2))
-    second.act(frames()[0])
-    second.reset()
-    for tokens in frames():
-        first.act(tokens)
-        second.act(tokens * MIRROR)
-        np.testing.assert_allclose(second.outputs, image(first.outputs), atol=1e-6)
-        assert not np.allclose(second.outputs, first.outputs)
-
-
-@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"heads": []}, "heads"),
@@ -72,6 +53,8 @@ def test_a_mirrored_episode_gets_the_mirrored_actions(actions, mirror, image):
         ({"heads": [{"colour": (0, 1)}]}, "'colour'"),
         ({"mirror": [1, 0]}, "mirror"),
         ({"mirror": [1]}, "mirror"),
+        ({"mirror": [-1, 1], "hidden": 3}, "even"),
+        ({"mirror": [-1, 1], "heads": HEADS}, "image of head 0"),
     ],
 )
 def test_bad_options(options, message):

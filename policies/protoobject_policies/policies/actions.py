@@ -1,7 +1,7 @@
 """From a network's real-valued outputs to an action of any standard space."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -72,20 +72,6 @@ class ActionMap:
         outputs = target.copy()
         outputs[bounded] = np.arctanh(np.clip(2 * share - 1, -_SATURATION, _SATURATION))
         return outputs
-
-    def reflection(self, mirror: Sequence[int]) -> NDArray[np.float32]:
-        """Return the matrix that turns outputs into those of the mirrored action.
-
-        Args:
-            mirror: For a `Box`, -1 for each entry that changes sign and 1 for the others. For a
-                `Discrete`, each action's mirror image, counted from 0.
-        """
-        identity = np.eye(self.size, dtype=np.float32)
-        if isinstance(self.space, spaces.Box) and len(mirror) == self.size and {*mirror} <= {-1, 1}:
-            return identity * np.array(mirror, np.float32)
-        if isinstance(self.space, spaces.Discrete) and sorted(mirror) == list(range(self.size)):
-            return identity[list(mirror)]
-        raise ValueError(f"{list(mirror)} does not say how to mirror the actions of {self.space}")
 
     def _vector(self, outputs: NDArray, dtype: type = np.float32) -> NDArray:
         action: NDArray = np.empty(self.size, dtype)

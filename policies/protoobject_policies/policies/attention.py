@@ -11,6 +11,7 @@ from pydantic import Field, validate_call
 from protoobject_policies.policies import kernels
 from protoobject_policies.policies.base import Block
 from protoobject_policies.policies.controller import RecurrentPolicy, Size
+from protoobject_policies.policies.mirror import Reflection
 from protoobject_policies.policies.tokens import column_indices, read_tokens, token_width
 
 
@@ -31,6 +32,10 @@ class AttentionPolicy(RecurrentPolicy):
             gets each chosen token's place, as x and y in [-1, 1], in place of `transfer`.
         prelu: Whether PReLU layers come before and after the queries and keys.
         initial_action: The `Box` action of the untrained policy. By default, the centre.
+        mirror: Declares that the task is the same with left and right exchanged, and says what that
+            does to an action: for a `Box`, each entry's sign; for a `Discrete`, each action's
+            image. The controller's weights are then tied in pairs, so that whatever it learns about
+            one side holds for the other. The architecture and its cost stay the same.
     """
 
     @validate_call(config={"arbitrary_types_allowed": True})
@@ -45,6 +50,7 @@ class AttentionPolicy(RecurrentPolicy):
         grid: tuple[Size, Size] | None = None,
         prelu: bool = True,
         initial_action: Sequence[float] | None = None,
+        mirror: Sequence[int] | None = None,
     ) -> None:
         self._width = token_width(observation_space)
         self._d = d
@@ -62,6 +68,11 @@ class AttentionPolicy(RecurrentPolicy):
         }
         inputs = self._inputs
         super().__init__(observation_space, action_space, attention, inputs, hidden, initial_action)
+        if mirror is not None:
+            if inputs != self._features.size:
+                raise ValueError("mirror needs the controller's input to be the `transfer` columns")
+            free = Reflection.swapping(range(self._encoder.size))
+            self._tie(free, Reflection.of_columns(np.tile(self._columns, k).tolist()), mirror)
 
     def inherit(self, other: Any) -> None:
         """As for any policy, but `transfer` may have gained columns, whose weights start at 0."""
@@ -89,8 +100,7 @@ class AttentionPolicy(RecurrentPolicy):
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
             inputs = np.ascontiguousarray(inputs, np.float32).reshape(self._inputs)
-        kernels.control(inputs, self._controller, self._state, self.outputs)
-        return self._actions(self.outputs)
+        return self._control(inputs)
 
     def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:
         """Return the controller's input, always of one size.

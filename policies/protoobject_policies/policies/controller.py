@@ -1,21 +1,24 @@
 """The paper's control stage, an LSTM and a linear layer, behind any way of reading a set."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from gymnasium import Space
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
+from protoobject_policies.policies import kernels
 from protoobject_policies.policies.actions import ActionMap
 from protoobject_policies.policies.base import Block, Policy
+from protoobject_policies.policies.mirror import Reflection
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 MAX_INPUTS = 4096
 
 
 class RecurrentPolicy(Policy):
-    """A subclass encodes an observation as `inputs` numbers, and runs `kernels.control` on them.
+    """A subclass encodes an observation as `inputs` numbers, and hands them to `_control`.
 
     The parameters are the `encoder` blocks, which `_encoder` views, then the controller's.
     """
@@ -50,7 +53,31 @@ class RecurrentPolicy(Policy):
         super().__init__(observation_space, action_space, encoder | controller)
         boundary = sum(block.start.size for block in encoder.values())
         self._encoder, self._controller = np.split(self.params, [boundary])
+        self._reflection: Reflection | None = None
+
+    def _tie(self, encoder: Reflection, inputs: Reflection, mirror: Sequence[int]) -> None:
+        """Make each LSTM unit the mirror image of the one half the layer away, from now on."""
+        hidden = self._state.shape[1]
+        if hidden % 2:
+            raise ValueError(f"mirror pairs the LSTM's units, so hidden must be even, got {hidden}")
+        units = Reflection.swapping(np.roll(np.arange(hidden), hidden // 2))
+        gates = Reflection.swapping(range(4)).by(units)
+        outputs = Reflection.of_actions(self.action_space, mirror)
+        controller = [gates, inputs.by(gates), gates, units.by(gates), outputs, units.by(outputs)]
+        self._reflection = Reflection.joined([encoder, *controller])
+        self.block("input")[:] *= np.sqrt(2)  # Averaging with the image will take that away.
+        self.set_params(self.params)
+
+    def set_params(self, vector: ArrayLike) -> None:
+        """Replace the parameters; under `mirror`, with the nearest symmetric ones."""
+        super().set_params(vector)
+        if self._reflection is not None:
+            self.params[:] = self._reflection.symmetrise(self.params)
 
     def reset(self) -> None:
         """Clear the LSTM's memory."""
         self._state[:] = 0
+
+    def _control(self, inputs: NDArray[np.float32]) -> Any:
+        kernels.control(inputs, self._controller, self._state, self.outputs)
+        return self._actions(self.outputs)

@@ -139,7 +139,6 @@ def attend(
 def pool(
     tokens: Floats,
     columns: NDArray,
-    signs: Floats,
     rulers: Floats,
     weights: Floats,
     pooled: Floats,
@@ -153,7 +152,7 @@ def pool(
     scores = values[width]
     for i in range(width):
         for n in range(count):
-            values[i, n] = signs[i] * tokens[n, columns[i]]
+            values[i, n] = tokens[n, columns[i]]
     for head in range(heads):
         for n in range(count):
             scores[n] = biases[head]

@@ -11,6 +11,7 @@ from pydantic import Field, validate_call
 from protoobject_policies.policies import kernels
 from protoobject_policies.policies.base import Block
 from protoobject_policies.policies.controller import RecurrentPolicy, Size
+from protoobject_policies.policies.mirror import Reflection
 from protoobject_policies.policies.tokens import column_indices, read_tokens, token_width
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -22,7 +23,6 @@ _THIRDS = (-2 / 3, 0, 2 / 3)
 _GRID = tuple({"x": (x, 1 / 3), "y": (y, 1 / 3)} for y in _THIRDS for x in _THIRDS)
 # A perfect match starts with e**2 times the weight of "nothing here", so one object fills a head.
 _START_BIAS = 2.0
-_HALF = np.array(0.5, np.float32)  # NumPy multiplies by this faster than by a Python float.
 
 
 class PoolingPolicy(RecurrentPolicy):
@@ -40,10 +40,7 @@ class PoolingPolicy(RecurrentPolicy):
         action_space: Any `Box`, `Discrete`, `MultiDiscrete` or `MultiBinary`.
         heads: For each head, `{column: (centre, width)}`. By default, a 3x3 grid over x and y.
         transfer: The columns that reach the controller; 0 from a head that does not name one.
-        mirror: Declares that the task is the same with left and right exchanged, and says what that
-            does to an action: for a `Box`, each entry's sign; for a `Discrete`, each action's
-            image. The policy then also runs on the mirrored objects and averages the two answers,
-            so whatever it learns about one side holds for the other.
+        mirror: As for `AttentionPolicy`. Each head is tied to its mirror image, which must be there.
         hidden: The number of LSTM units.
         initial_action: The `Box` action of the untrained policy. By default, the centre.
     """
@@ -69,8 +66,6 @@ class PoolingPolicy(RecurrentPolicy):
         self._pooled = np.zeros((len(heads), len(transfer) + 1), np.float32)
         self._inputs = self._pooled.ravel()
         self._favourites = np.full(len(heads), -1)
-        self._as_seen = np.ones(len(names), np.float32)
-        self._flipped = np.array([-1 if name in ("x", "vx") else 1 for name in names], np.float32)
         encoder = {
             "head_bias": Block(np.full(len(heads), _START_BIAS), 4.0, smooth=True),
             "head_gain": Block(np.ones(centres.shape), 2.0, smooth=True),
@@ -78,32 +73,32 @@ class PoolingPolicy(RecurrentPolicy):
         }
         inputs = self._inputs.size
         super().__init__(observation_space, action_space, encoder, inputs, hidden, initial_action)
-        self._reflection = None if mirror is None else self._actions.reflection(mirror)
-        self._mirrored_state = np.zeros_like(self._state)
-
-    def reset(self) -> None:
-        """Clear the LSTM's memory."""
-        super().reset()
-        self._mirrored_state[:] = 0
+        if mirror is not None:
+            columns = Reflection.of_columns(self._columns.tolist())
+            twins = _twins(centres, widths, columns.signs)
+            gains = twins.by(Reflection.swapping(columns.order))
+            pooled = Reflection.flipping([*columns.signs[: len(transfer)], 1])
+            self._tie(
+                Reflection.joined([twins, gains, twins.by(columns)]), twins.by(pooled), mirror
+            )
 
     def act(self, observation: Any) -> Any:
         """Pool the objects under each head, and step the controller on the result."""
         tokens = read_tokens(observation, self._width)
-        if self._reflection is None:
-            self._respond(tokens, self._as_seen, self._state)
-        else:
-            mirrored = self._reflection.dot(
-                self._respond(tokens, self._flipped, self._mirrored_state)
-            )
-            self.outputs = (self._respond(tokens, self._as_seen, self._state) + mirrored) * _HALF
-        return self._actions(self.outputs)
-
-    def _respond(self, tokens: NDArray, signs: NDArray, state: NDArray) -> NDArray:
-        pooled, favourites = self._pooled, self._favourites
-        kernels.pool(tokens, self._columns, signs, self._rulers, self._encoder, pooled, favourites)
-        kernels.control(self._inputs, self._controller, state, self.outputs)
-        return self.outputs
+        kernels.pool(
+            tokens, self._columns, self._rulers, self._encoder, self._pooled, self._favourites
+        )
+        return self._control(self._inputs)
 
     def attended(self) -> list[int]:
         """Return each head's best match in the latest `act`, where it outscored the empty slot."""
         return list(dict.fromkeys(self._favourites[self._favourites >= 0].tolist()))
+
+
+def _twins(centres: NDArray, widths: NDArray, signs: NDArray) -> Reflection:
+    """Pair each head with the one that looks at its mirror image."""
+    heads, images = (np.hstack([c, widths]).tolist() for c in (centres, centres * signs))
+    for number, image in enumerate(images):
+        if heads.count(image) != 1:
+            raise ValueError(f"mirror needs exactly one head that is the image of head {number}")
+    return Reflection.swapping([heads.index(image) for image in images])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gym_protoobjects import FEATURES
 
-_COLUMNS = (*FEATURES, "vx", "vy")  # The last two are ObjectVelocityObservation's.
+COLUMNS = (*FEATURES, "vx", "vy")  # The last two are ObjectVelocityObservation's.
 
 
 def token_width(space: Space) -> int:
@@ -41,7 +41,7 @@ def read_tokens(observation: Any, width: int) -> NDArray[np.float32]:
 
 def column_indices(columns: Sequence[str | int], width: int) -> NDArray[np.int64]:
     """Return the indices of columns that are given by name or by index."""
-    names = _COLUMNS[:width]
+    names = COLUMNS[:width]
     for column in columns:
         if column not in names and column not in range(width):
             raise ValueError(

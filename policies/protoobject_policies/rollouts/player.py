@@ -60,6 +60,7 @@ class Player:
         self._pool = pool
         self._timeout = timeout
         self._pickled_agent = b""
+        self._warm = False
         self.episode_seconds = math.inf
         self._pending: dict[Future, list[int]] = {}
 
@@ -89,38 +90,39 @@ class Player:
 
     def run(self, job: Job, episodes: list[Episode], progress: Progress | None = None) -> list[Any]:
         """Return `job(agent, env, seed)` for each `(parameters, seed)`, in order."""
-        if not self._pickled_agent:
-            self._pickled_agent = cloudpickle.dumps(self._agent.for_workers())
-            # One worker takes a step alone, so that the rest find its compiled kernels on disk.
-            one_step = partial(play, cutoff=Cutoff(max_steps=1))
-            self._run(one_step, episodes[:1], max(self._timeout, _START_SECONDS), None)
-        return self._run(job, episodes, self._timeout, progress)
-
-    def _run(
-        self, job: Job, episodes: list[Episode], timeout: float, progress: Progress | None
-    ) -> list[Any]:
+        self._pickled_agent = self._pickled_agent or cloudpickle.dumps(self._agent.for_workers())
         outcomes: dict[int, Any] = {}
         strikes: Counter[int] = Counter()
         while missing := [i for i in range(len(episodes)) if i not in outcomes]:
             try:
+                self._warm_up(episodes[missing[0]])
                 for task in self._tasks(missing, strikes):
                     work = (self._pickled_agent, [episodes[i] for i in task], job)
                     self._pending[self._pool.executor.submit(play_task, *work)] = task
-                self._collect(outcomes, timeout, progress)
+                self._collect(outcomes, self._timeout, progress)
             except (TimeoutError, *self._pool.lost_worker) as fault:
                 # Tasks start in order, so the oldest unfinished ones were running.
                 running = list(self._pending.values())[: max(1, self._pool.workers())]
-                strikes.update(i for task in running or [missing[:1]] for i in task)
+                strikes.update([i for task in running for i in task] or missing[:1])
                 seeds = {episodes[i][1] for i in missing if strikes[i] > MAX_REPLAYS}
                 if seeds:
-                    what = f"hung for {timeout:g} s" if type(fault) is TimeoutError else "crashed"
+                    what = "hung" if type(fault) is TimeoutError else "crashed"
                     raise WorkerError(
                         f"a worker {what}, {MAX_REPLAYS + 1} times, in the episode with seed "
                         + " or ".join(map(str, sorted(seeds)))
                     ) from fault
                 self._pool.restart()
                 self._abandon()
+                self._warm = False
         return [outcomes[i] for i in range(len(episodes))]
+
+    def _warm_up(self, episode: Episode) -> None:
+        """One new worker takes a step alone, so that the rest find its compiled kernels on disk."""
+        if not self._warm:
+            work = (self._pickled_agent, [episode], partial(play, cutoff=Cutoff(max_steps=1)))
+            self._pending[self._pool.executor.submit(play_task, *work)] = []
+            self._collect({}, max(self._timeout, _START_SECONDS), None)
+            self._warm = True
 
     def _tasks(self, missing: list[int], strikes: Counter[int]) -> Iterator[list[int]]:
         """Batch episodes: large tasks first, for low overhead, and small ones to end together."""
@@ -142,7 +144,7 @@ class Player:
                 raise TimeoutError
             for future in sorted(done, key=lambda future: future.exception() is not None):
                 results = future.result()
-                outcomes.update(zip(self._pending.pop(future), results, strict=True))
+                outcomes.update(zip(self._pending.pop(future), results, strict=False))
                 if progress:
                     progress(len(results))
 
