@@ -21,7 +21,7 @@ SHARED = {"population": 32, "episodes": 1, "patience": 25, "screen": 0, "subspac
 
 
 def main(
-    out: Path = Path("runs/optimizers"), steps: int = 1_500_000, seeds: int = 3, workers: int = 2
+    out: Path = Path("runs/optimizers"), steps: int = 1_000_000, seeds: int = 3, workers: int = 2
 ) -> None:
     """Train the `car-racing` preset's untrained agent with each, and score it on 50 test seeds."""
     start = load_experiment("car-racing")[0]
@@ -31,8 +31,8 @@ def main(
             **SHARED,
             **changes,
             "steps": steps,
-            "validate_every": 15,
-            "validation_episodes": 16,
+            "validate_every": 10,
+            "validation_episodes": 10,
         }
         means = []
         for seed, directory in enumerate(runs[name]):
