@@ -41,20 +41,18 @@ def _early(study: Study, learner: str, fovea: int, condition: str) -> NDArray:
     return curves[:, max(0, round(EARLY * curves.shape[1]) - 1)]
 
 
-def _compare(study: Study, name: str, panels: Sequence[tuple[str, int, Sequence[str]]]) -> Table:
-    """Set conditions against the plain run, seed by seed, and draw their learning curves."""
-    yield "Learner", "Fovea", "Condition", "Plain", "With it", "Difference", "Early difference"
-    figure, axes = figures.grid(len(panels) // 2, 2, 4.8, 3.1)
-    for panel, (learner, fovea, conditions) in zip(axes.flat, panels, strict=True):
-        runs = {label: study.runs(learner, fovea, label) for label in ("plain", *conditions)}
-        draw_curves(panel, runs, x="episodes")
+def _compare(study: Study, name: str, condition: str, panels: Sequence[tuple[str, int]]) -> Table:
+    """Set a condition against the plain run, seed by seed, and draw their learning curves."""
+    yield "Learner", "Fovea", "Plain", condition.capitalize(), "Difference", "Early difference"
+    figure, axes = figures.grid(1, len(panels), 4.0, 3.1)
+    pair = ("plain", condition)
+    for panel, (learner, fovea) in zip(axes.flat, panels, strict=True):
+        draw_curves(panel, {each: study.runs(learner, fovea, each) for each in pair}, x="episodes")
         panel.set(title=f"{learner}, {fovea}x{fovea}", ylabel="validation accuracy")
         panel.ticklabel_format(axis="x", scilimits=(0, 0))
-        plain, plain_early = (at(study, learner, fovea, "plain") for at in (_final, _early))
-        for condition in conditions:
-            final, early = (at(study, learner, fovea, condition) for at in (_final, _early))
-            gains = _percent(final - plain, "+"), _percent(early - plain_early, "+")
-            yield learner, f"{fovea}x{fovea}", condition, _percent(plain), _percent(final), *gains
+        final, early = ([at(study, learner, fovea, x) for x in pair] for at in (_final, _early))
+        gains = (_percent(changed - plain, "+") for plain, changed in (final, early))
+        yield learner, f"{fovea}x{fovea}", *map(_percent, final), *gains
     figures.save(figure, study.out / f"saccades-{name}.png")
 
 
@@ -76,8 +74,8 @@ def accuracies(study: Study) -> Table:
 
 def memory(study: Study) -> Table:
     """Section III-A: a network that forgets each glimpse, against one that remembers."""
-    removed = {"small paper": ["no memory"], "small default": ["no memory", "no recurrence"]}
-    return _compare(study, "memory", [(x, f, removed[x]) for x in LEARNERS for f in FOVEAS])
+    panels = [("small paper", 5), *(("small default", fovea) for fovea in FOVEAS)]
+    return _compare(study, "memory", "no memory", panels)
 
 
 def information(study: Study) -> Table:
@@ -97,7 +95,7 @@ def information(study: Study) -> Table:
 
 def transfer(study: Study) -> Table:
     """Section III-C: starting from an agent that has learned three digits."""
-    return _compare(study, "transfer", [(learner, 5, ["transfer"]) for learner in LEARNERS])
+    return _compare(study, "transfer", "transfer", [(learner, 5) for learner in LEARNERS])
 
 
 def distractors(study: Study) -> Table:
@@ -127,7 +125,7 @@ def distractors(study: Study) -> Table:
 
 def guidance(study: Study) -> Table:
     """Section III-E: one trial in ten has its last saccade led to the digit's centre."""
-    return _compare(study, "guidance", [(learner, 5, ["guidance"]) for learner in LEARNERS])
+    return _compare(study, "guidance", "guidance", [(learner, 5) for learner in LEARNERS])
 
 
 EXPERIMENTS: dict[str, Callable[[Study], Table]] = {

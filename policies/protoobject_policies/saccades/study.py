@@ -38,7 +38,6 @@ class Condition(NamedTuple):
 CONDITIONS = {
     "plain": Condition(),
     "no memory": Condition(policy={"spectral_radius": 0.0, "evidence_decay": 0.0}),
-    "no recurrence": Condition(policy={"spectral_radius": 0.0}),
     "three digits": Condition(env={"digits": [0, 1, 2]}, length=0.2),
     "transfer": Condition(start="three digits"),
     "guidance": Condition(settings={"guidance": 0.1}),
