@@ -23,8 +23,8 @@ SHARED = {"population": 32, "episodes": 1, "patience": 25, "screen": 0, "subspac
 def main(
     out: Path = Path("runs/optimizers"), steps: int = 1_000_000, seeds: int = 3, workers: int = 2
 ) -> None:
-    """Train the `car-racing` preset's untrained agent with each, and score it on 50 test seeds."""
-    start = load_experiment("car-racing")[0]
+    """Train the untrained `car-racing-scratch` agent with each, and score it on 50 test seeds."""
+    start = load_experiment("car-racing-scratch")[0]
     runs = {name: [out / name / str(seed) for seed in range(seeds)] for name in CONTENDERS}
     for name, changes in CONTENDERS.items():
         settings = {

@@ -1,4 +1,4 @@
-"""Evolve a dodger on Doom Take Cover, score it on unseen seeds, and film it. Needs the `doom` extra.
+"""Evolve a dodger on Doom Take Cover (the `doom` extra), score it on unseen seeds, and film it.
 
 python examples/take_cover.py                            # from scratch, in a few minutes
 python examples/take_cover.py --agent take-cover-best    # only play the shipped agent
@@ -22,7 +22,7 @@ def main(
     if agent:
         player = Agent.load(agent)
     else:
-        # The preset plugs the wrappers, the policy and the runner together; it is a short TOML file.
+        # The preset, a short TOML file, plugs the wrappers, the policy and the runner together.
         novice, settings = load_experiment("take-cover-best", generations=generations, seed=seed)
         print(f"Before training, {evaluate(novice, episodes)}")
         player = train(novice, settings, out)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 import protoobject_policies
@@ -43,6 +44,7 @@ class _Config(BaseModel):
     wrappers: list[_Part] | None = None
     policy: _Part | None = None
     start: str | None = None
+    blocks: dict[str, list[Any]] = {}
     evolution: dict[str, Any] | None = None
     reinforce: dict[str, Any] | None = None
 
@@ -141,9 +143,21 @@ def _agent(config: _Config, start: Agent | None, env_options: Mapping[str, Any])
     with recipe.make() as env:
         agent = Agent(env, policy.cls(env.observation_space, env.action_space, **policy.options))
     agent.recipe = agent.recipe.on(config.env)
+    _set_blocks(agent.policy, config.blocks)
     if start:
         agent.inherit(start)
     return agent
+
+
+def _set_blocks(policy: Policy, blocks: Mapping[str, list[Any]]) -> None:
+    for name, values in blocks.items():
+        if name not in policy.blocks:
+            raise ValueError(f"blocks names {name!r}, but the blocks are {list(policy.blocks)}")
+        block = policy.block(name)
+        if np.shape(values) != block.shape:
+            raise ValueError(f"blocks.{name} must have shape {block.shape}, got {np.shape(values)}")
+        block[:] = values
+    policy.set_params(policy.params)  # Checks them, and applies any constraint.
 
 
 def _validated(model: Any, values: Mapping[str, Any], prefix: str) -> Any:

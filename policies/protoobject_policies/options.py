@@ -17,8 +17,8 @@ class Options(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _truth_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        kind = str(cls.model_fields[str(info.field_name)].annotation)
-        if isinstance(value, bool) and ("int" in kind or "float" in kind):
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and kind in (int, float, int | None, float | None):
             raise ValueError("it should be a number")
         return value
 

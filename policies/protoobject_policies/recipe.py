@@ -108,7 +108,7 @@ class Recipe:
         marks = [
             layer for layer in wrapper_chain(env) if isinstance(layer, gym.wrappers.OrderEnforcing)
         ]
-        built_in = len((marks[-1].spec if marks else registered).additional_wrappers)
+        built_in = len((marks[-1].spec or registered if marks else registered).additional_wrappers)
         classes = {type(layer).__name__: type(layer) for layer in wrapper_chain(env)}
         wrappers = []
         for wrapper in env.spec.additional_wrappers[built_in:]:

@@ -53,6 +53,11 @@ def test_a_flag_overrides_every_stage(tmp_path):
     assert (schedule[0].population, schedule[5].population, schedule[5].sigma) == (6, 6, 0.5)
 
 
+def test_blocks_give_starting_values(tmp_path):
+    agent, _ = load(tmp_path, ENV + "[blocks]\noutput_bias = [0.5, -2]")
+    assert agent.policy.block("output_bias").tolist() == [0.5, -2]
+
+
 def test_a_warm_start_is_found_beside_the_config_and_gives_the_design(tmp_path):
     source = toys.randomised(toys.agent(hidden=5))
     source.save(tmp_path / "old.npz")
@@ -78,13 +83,16 @@ def test_a_warm_start_is_found_beside_the_config_and_gives_the_design(tmp_path):
         (ENV + "[evolution]\nstep_sizes = { outptu = 1 }", "'outptu'"),
         (ENV + "[[evolution.stages]]\nafter = 3\nsigam = 1", "did you mean 'sigma'"),
         (ENV + "[[evolution.stages]]\nafter = 3\n[[evolution.stages]]\nafter = 2", "in order"),
+        (ENV + "[blocks]\nslope = [1]", "'slope', but the blocks are"),
+        (ENV + "[blocks]\nslopes = [1]", r"shape \(15,\)"),
+        (ENV + "[blocks]\noutput_bias = [0, nan]", "not a finite"),
         (ENV + "[evolution]\n[reinforce]", "not both"),
         (ENV + '[policy]\nname = "AttentionPolicy"\nhiden = 3', "did you mean 'hidden'"),
         (ENV + '[policy]\nname = "AttentionPolicy"\nk = 0', "k = 0"),
         (ENV + '[[wrappers]]\nname = "ProtoObjectObservations"', "did you mean"),
         (ENV + '[[wrappers]]\nname = "ProtoObjectObservation"\nbits = 9', "bits"),
         (ENV + "[env_options]\ndeley = 1", "deley"),
-        (ENV + 'start = "car-racing"\n[policy]\nname = "AttentionPolicy"', "1394"),
+        (ENV + 'start = "car-racing"\n[policy]\nname = "AttentionPolicy"', "mirror is"),
     ],
 )
 def test_each_mistake_gets_one_clear_line(tmp_path, text, message):

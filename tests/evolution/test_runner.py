@@ -76,6 +76,14 @@ def test_screening_trains_on_the_worst_seed(resets):
     assert set(trained) & set(screened) == {worst}
 
 
+def test_a_hard_seed_is_revisited(resets):
+    settings = {**SMALL, "screen": 3, "revisit": 0.999, "subspace": None}
+    evolve(toys.agent(), generations=2, **settings, **toys.in_thread())
+    hard, second_screening = resets[4], resets[28:32]
+    assert hard in resets[1:4]
+    assert second_screening[-1] == hard
+
+
 def test_stages_and_frozen_blocks(tmp_path):
     stages = [{"after": 2, "population": 6, "step_sizes": {"wrappers": 0}}]
     frozen = {"wrappers": 0, "attention": 0, "output": [0, 1]}

@@ -151,7 +151,7 @@ class Evolver(Learner):
         if not np.allclose(self.params(), state["params"], atol=1e-4):
             warnings.warn(
                 "the optimiser did not retrace its steps, as can happen on another kind of "
-                "processor or with other package versions; it starts anew from the saved parameters",
+                "processor or with other package versions; it restarts from the saved parameters",
                 stacklevel=2,
             )
             self._begin(self._born + len(self._fitness) - 1, state["params"], state["directions"])

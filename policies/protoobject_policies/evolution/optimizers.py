@@ -91,7 +91,7 @@ class DiagonalCMA(Optimizer):
         return cma.CMAEvolutionStrategy(np.zeros(self.size), self.sigma, options)
 
     def ask(self) -> NDArray:
-        # In counting its mirrors, pycma draws a number that it has no use for from the global stream.
+        # To count its mirrors, pycma draws a number from the global stream and ignores it.
         untouched = np.random.get_state()  # noqa: NPY002
         self._asked = self._strategy.ask()
         np.random.set_state(untouched)  # noqa: NPY002
@@ -117,8 +117,8 @@ class FullCMA(DiagonalCMA):
         needed, available = self._MATRICES * 8 * self.size**2, psutil.virtual_memory().available
         if needed > available:
             raise ValueError(
-                f"a full covariance over {self.size:,} parameters needs {needed / 2**30:.0f} GB and "
-                f'{available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
+                f"a full covariance over {self.size:,} parameters needs {needed / 2**30:.0f} GB "
+                f'and {available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
             )
         strategy = super()._start({**options, "CMA_diagonal": False})
         gap = self._STALE_SHARE / (strategy.sp.c1 + strategy.sp.cmu)

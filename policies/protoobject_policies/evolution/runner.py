@@ -32,10 +32,10 @@ class Evolution(Search, Settings):
     FREE: ClassVar = Settings.FREE | {"workers", "scheduler", "timeout"}
 
     stages: tuple[Stage, ...] = ()
-    workers: int | None = Field(None, ge=1, le=MAX_WORKERS)
+    workers: int | None = Field(default=None, ge=1, le=MAX_WORKERS)
     scheduler: str | None = None
-    executor: Executor | None = Field(None, exclude=True)
-    timeout: float = Field(DEFAULT_TIMEOUT, gt=0, le=10**6)
+    executor: Executor | None = Field(default=None, exclude=True)
+    timeout: float = Field(default=DEFAULT_TIMEOUT, gt=0, le=10**6)
 
     def schedule(self) -> dict[int, Search]:
         """Return each stage's whole settings, by the number of generations before it."""

@@ -11,13 +11,14 @@ from protoobject_policies.options import Options
 from protoobject_policies.recipe import Part
 
 Factor = Annotated[float, Field(ge=0, le=1000)]
+Factors = Annotated[list[Factor], Field(min_length=1)]
 
 
 class Search(Options):
     """How a stretch of generations searches.
 
     Attributes:
-        optimizer: A name from `OPTIMIZERS`, or a subclass of `Optimizer` (in a file, `module:Class`).
+        optimizer: A name from `OPTIMIZERS`, or an `Optimizer` subclass (`module:Class`).
         optimizer_options: Further keyword arguments for it.
         population: Candidates in a generation.
         episodes: Seeds in a generation; every candidate plays them all.
@@ -32,17 +33,17 @@ class Search(Options):
         patience: Gives up on training episodes that stop gaining; see `Cutoff`.
     """
 
-    optimizer: type[Optimizer] = Field("diagonal-cma", validate_default=True)  # type: ignore[assignment]
-    optimizer_options: dict[str, Any] = {}
-    population: int = Field(32, ge=4, le=2**16)
-    episodes: int = Field(2, ge=1, le=2**12)
-    screen: int = Field(0, ge=0, le=2**16)
-    revisit: float = Field(0.0, ge=0, lt=1)
-    sigma: float = Field(0.03, gt=0, le=1000)
-    step_sizes: dict[str, Factor | Annotated[list[Factor], Field(min_length=1)]] = {}
+    optimizer: type[Optimizer] = OPTIMIZERS["diagonal-cma"]
+    optimizer_options: dict[str, Any] = Field(default_factory=dict)
+    population: int = Field(default=32, ge=4, le=2**16)
+    episodes: int = Field(default=2, ge=1, le=2**12)
+    screen: int = Field(default=0, ge=0, le=2**16)
+    revisit: float = Field(default=0.0, ge=0, lt=1)
+    sigma: float = Field(default=0.03, gt=0, le=1000)
+    step_sizes: dict[str, Factor | Factors] = Field(default_factory=dict)
     subspace: Subspace | None = None
-    max_steps: int | None = Field(None, ge=1)
-    patience: int | None = Field(None, ge=1)
+    max_steps: int | None = Field(default=None, ge=1)
+    patience: int | None = Field(default=None, ge=1)
 
     @field_validator("optimizer", mode="before")
     @classmethod

@@ -40,10 +40,10 @@ class Subspace(Options):
         weights: How much each of the policy's outputs counts. One that counts less moves more.
     """
 
-    size: int = Field(24, ge=2, le=256)
-    every: int = Field(40, ge=1)
-    damping: float = Field(0.02, gt=0)
-    weights: list[Annotated[float, Field(ge=0)]] = Field([1.0], min_length=1)
+    size: int = Field(default=24, ge=2, le=256)
+    every: int = Field(default=40, ge=1)
+    damping: float = Field(default=0.02, gt=0)
+    weights: list[Annotated[float, Field(ge=0)]] = Field(default=[1.0], min_length=1)
 
     def find(
         self, player: Player, params: NDArray, step_sizes: NDArray, seeds: list[int]

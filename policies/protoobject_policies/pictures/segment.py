@@ -65,7 +65,7 @@ def segment(
         for _ in range(_ENV_STEP if index is None else index):
             if any(env.step(env.action_space.sample())[2:4]):
                 env.reset()
-        return env.get_wrapper_attr("stages")()
+    return env.get_wrapper_attr("stages")()
 
 
 def _image_frame(path: Path, index: int) -> NDArray:

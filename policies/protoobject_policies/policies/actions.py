@@ -63,10 +63,10 @@ class ActionMap:
         """Return outputs that give this `Box` action, or one next to it."""
         target = np.asarray(action, dtype=np.float64).ravel()
         if not isinstance(self.space, spaces.Box) or target.size != self.size:
-            raise ValueError(f"{action} is not an action of a Box, or not of {self.space}")
+            raise ValueError(f"{target} is not an action of a Box, or not of {self.space}")
         low, high = self._bounds
         if not ((low <= target) & (target <= high)).all():
-            raise ValueError(f"the action {action} lies outside {self.space}")
+            raise ValueError(f"the action {target} lies outside {self.space}")
         bounded = np.isfinite(high - low) & (low < high)
         share = (target - low)[bounded] / (high - low)[bounded]
         outputs = target.copy()

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from protoobject_policies.files import to_json
 
-
 MAX_PARAMS = 10_000_000
 
 

@@ -28,19 +28,19 @@ _START_BIAS = 2.0
 class PoolingPolicy(RecurrentPolicy):
     """Each head averages the objects that match it, and an LSTM acts on the averages.
 
-    A head names some columns, each with a centre and a width. It measures an object as
-    `u = (column - centre) / width` and scores it `s = bias - sum((gain * u - shift)**2) / 2`. The
+    A head names some columns, each with a centre and a width. It measures an object as `u =
+    (column - centre) / width` and scores it `s = bias - sum((gain * u - shift)**2) / 2`. The
     weights are a softmax over these scores and one empty slot that scores 0. The controller gets
-    the weighted sums of `u` for the `transfer` columns, and the total weight. Bias, gains and shifts
-    evolve. Unlike hard attention this changes smoothly as objects come, go and swap ranks, and it
-    brings a column that hardly varies, such as a small object's size, to a usable scale.
+    the weighted sums of `u` for the `transfer` columns, and the total weight. Bias, gains and
+    shifts evolve. Unlike hard attention this changes smoothly as objects come, go and swap ranks,
+    and it brings a column that hardly varies, such as a small object's size, to a usable scale.
 
     Args:
         observation_space: Of `ProtoObjectObservation`, in either form.
         action_space: Any `Box`, `Discrete`, `MultiDiscrete` or `MultiBinary`.
         heads: For each head, `{column: (centre, width)}`. By default, a 3x3 grid over x and y.
         transfer: The columns that reach the controller; 0 from a head that does not name one.
-        mirror: As for `AttentionPolicy`. Each head is tied to its mirror image, which must be there.
+        mirror: As for `AttentionPolicy`. Each head is tied to the one that mirrors it.
         hidden: The number of LSTM units.
         initial_action: The `Box` action of the untrained policy. By default, the centre.
     """
@@ -61,7 +61,7 @@ class PoolingPolicy(RecurrentPolicy):
         names = [*transfer, *sorted(named - set(transfer))]  # The kernel transfers the first ones.
         self._columns = column_indices(names, self._width)
         rulers = [[head.get(name, (0, np.inf)) for name in names] for head in heads]
-        centres, widths = np.moveaxis(rulers, -1, 0)
+        centres, widths = np.moveaxis(np.array(rulers), -1, 0)
         self._rulers = np.array([centres, 1 / widths], np.float32)
         self._pooled = np.zeros((len(heads), len(transfer) + 1), np.float32)
         self._inputs = self._pooled.ravel()

@@ -100,7 +100,7 @@ class Player:
                     work = (self._pickled_agent, [episodes[i] for i in task], job)
                     self._pending[self._pool.executor.submit(play_task, *work)] = task
                 self._collect(outcomes, self._timeout, progress)
-            except (TimeoutError, *self._pool.lost_worker) as fault:
+            except (TimeoutError, self._pool.lost_worker) as fault:
                 # Tasks start in order, so the oldest unfinished ones were running.
                 running = list(self._pending.values())[: max(1, self._pool.workers())]
                 strikes.update([i for task in running for i in task] or missing[:1])

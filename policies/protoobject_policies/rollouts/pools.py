@@ -26,7 +26,7 @@ class Pool:
         task_seconds: The least work that is worth a task's overhead.
     """
 
-    lost_worker: tuple[type[BaseException], ...] = (BrokenExecutor,)
+    lost_worker: type[Exception] = BrokenExecutor
     task_seconds = 0.01
 
     def __init__(self, executor: Executor, workers: int) -> None:
@@ -83,7 +83,7 @@ class DaskPool(Pool):
 
     def __init__(self, address: str) -> None:
         distributed = require("distributed", "cluster")
-        self.lost_worker = (distributed.KilledWorker,)
+        self.lost_worker = distributed.KilledWorker
         self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         self.executor = self._client.get_executor(pure=False)
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 
 import filelock
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.files import read_archive, to_json, write_archive, write_atomically
@@ -55,7 +55,7 @@ class Checkpoint:
     params: NDArray
     log: tuple[Row, ...] = ()
     history: Mapping[int, NDArray] = field(default_factory=dict)
-    learner: Mapping[str, ArrayLike] = field(default_factory=dict)
+    learner: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def last(self) -> Row:

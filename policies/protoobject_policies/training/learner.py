@@ -69,13 +69,13 @@ class Settings(Options, ABC):
     # The settings that may change when a run resumes, since no generation's result depends on them.
     FREE: ClassVar[frozenset[str]] = frozenset({"generations", "minutes", "steps", "target"})
 
-    seed: int = Field(0, ge=0, lt=2**63)
-    generations: int = Field(1000, ge=1, le=10**7)
-    minutes: float | None = Field(None, gt=0)
-    steps: int | None = Field(None, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    generations: int = Field(default=1000, ge=1, le=10**7)
+    minutes: float | None = Field(default=None, gt=0)
+    steps: int | None = Field(default=None, ge=1)
     target: float | None = None
-    validate_every: int = Field(25, ge=1)
-    validation_episodes: int = Field(32, ge=1, le=len(seeds.VALIDATION))
+    validate_every: int = Field(default=25, ge=1)
+    validation_episodes: int = Field(default=32, ge=1, le=len(seeds.VALIDATION))
 
     @abstractmethod
     def learner(self, agent: Agent) -> AbstractContextManager[Learner]:
