@@ -1,6 +1,6 @@
 """Evolve the paper's agent on CarRacing, score it on unseen tracks, and film it.
 
-python examples/car_racing.py                       # from scratch, in about two minutes
+python examples/car_racing.py                       # from scratch, in about a minute
 python examples/car_racing.py --agent car-racing    # only play the shipped agent
 """
 
@@ -16,7 +16,7 @@ from protoobject_policies import Agent, AttentionPolicy, evaluate, evolve, watch
 def main(
     out: Path = Path("runs/car-racing-demo"),
     agent: str | None = None,
-    generations: int = 100,
+    generations: int = 60,
     episodes: int = 100,
     seed: int = 0,
 ) -> None:

@@ -13,6 +13,7 @@ from protoobject_policies.errors import EpisodeError, WorkerError
 from protoobject_policies.rollouts import player
 
 SETTINGS = {"generations": 3, "population": 8, "episodes": 2, "validation_episodes": 4}
+SETTINGS["subspace"] = {"size": 2}
 
 
 @pytest.fixture(scope="module")

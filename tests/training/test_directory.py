@@ -13,7 +13,13 @@ from protoobject_policies.training.directory import Checkpoint
 
 
 def run(out, agent=None, **settings):
-    settings = {"generations": 7, "population": 8, "validate_every": 2, **settings}
+    settings = {
+        "generations": 7,
+        "population": 8,
+        "validate_every": 2,
+        "subspace": False,
+        **settings,
+    }
     return evolve(agent or toys.agent(), out, validation_episodes=6, **settings, **toys.in_thread())
 
 

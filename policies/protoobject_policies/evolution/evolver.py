@@ -42,12 +42,16 @@ class Evolver(Learner):
     ) -> None:
         wrappers = Block(agent.wrapper_params, _WRAPPER_STEP_SIZE)
         self._blocks = {"wrappers": wrappers, **agent.policy.blocks}
-        self._player, self._schedule, self._seed = player, schedule, seed
+        self._player, self._seed = player, seed
+        self._schedule = {  # With nothing smooth to move, there is no subspace.
+            g: s if self._step_sizes(s)[1].any() else s.model_copy(update={"subspace": None})
+            for g, s in schedule.items()
+        }
         self._validation_seeds = seeds.VALIDATION[:validation_episodes]
         self._hard: NDArray = np.zeros(0, np.int64)  # The worst of the latest screening.
         self._time_limit = agent.recipe.time_limit()
         # Backwards: a fault in a later stage shows now, and the first stage is the one that stays.
-        for generation, search in reversed(list(schedule.items())):
+        for generation, search in reversed(self._schedule.items()):
             directions = np.zeros(
                 (search.subspace.size if search.subspace else 0, agent.num_params)
             )
@@ -66,8 +70,6 @@ class Evolver(Learner):
         )
         smooth = np.concatenate([np.full(b.start.size, b.smooth) for b in blocks.values()])
         within = factors * (smooth & bool(search.subspace))
-        if search.subspace and not within.any():
-            raise ValueError("a subspace needs a policy with a smooth block that is not frozen")
         return factors - within, within
 
     def _begin(self, generation: int, origin: NDArray, directions: NDArray) -> None:

@@ -28,7 +28,7 @@ class Search(Options):
         sigma: The optimiser's step size. Each block of parameters has a factor on it.
         step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes
             a block, and a list repeats along it: one factor for each output, for instance.
-        subspace: Searches the policy's smooth blocks along a few directions only.
+        subspace: Searches the policy's smooth blocks, if any, along a few directions only.
         max_steps: Cuts training episodes short; see `Cutoff`.
         patience: Gives up on training episodes that stop gaining; see `Cutoff`.
     """
@@ -41,7 +41,7 @@ class Search(Options):
     revisit: float = Field(default=0.0, ge=0, lt=1)
     sigma: float = Field(default=0.03, gt=0, le=1000)
     step_sizes: dict[str, Factor | Factors] = Field(default_factory=dict)
-    subspace: Subspace | None = None
+    subspace: Subspace | None = Subspace()
     max_steps: int | None = Field(default=None, ge=1)
     patience: int | None = Field(default=None, ge=1)
 
