@@ -79,9 +79,10 @@ def write_video(path: str | os.PathLike[str], frames: Iterable[NDArray], fps: fl
         options = {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", filters]}
     else:
         options = {"output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]}  # As H.264 needs.
+    path.touch()  # Fails here, with a reason, where ffmpeg would only print one.
     size = first.shape[1::-1]
     writer = imageio_ffmpeg.write_frames(
-        str(path.absolute()), size, fps=fps, macro_block_size=1, **options
+        str(path.absolute()), size, fps=fps, macro_block_size=1, ffmpeg_log_level="error", **options
     )
     with closing(writer):
         writer.send(None)
