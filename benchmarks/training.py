@@ -21,6 +21,7 @@ from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, DaskPool, Local
 from protoobject_policies.training.directory import Checkpoint
 
 POPULATION, EPISODES, CORES = 128, 8, 128  # The paper's protocol, and the cluster to keep busy.
+NODES = 4
 OPTIMIZER_GENERATIONS = 31  # Long enough to include one eigendecomposition.
 
 
@@ -43,15 +44,15 @@ def optimizer_seconds(name: str, size: int) -> float:
     return (time.perf_counter() - started) / OPTIMIZER_GENERATIONS
 
 
-def dispatch_seconds(agent: Agent, pool: Pool, episode_seconds: float) -> float:
-    """This process's CPU time for one generation's tasks, batched as for `CORES` workers."""
+def dispatch_seconds(agent: Agent, pool: Pool, workers: int, episode_seconds: float) -> float:
+    """This process's CPU time for one generation's tasks, batched as for so many workers."""
 
     def nothing(*_: Any) -> Outcome:
         return Outcome(0, 0, 0, 0)
 
     candidates = np.tile(agent.get_params(), (POPULATION, 1))
     episodes = [(params, seed) for params in candidates for seed in range(EPISODES)]
-    pool.workers = lambda: CORES
+    pool.workers = lambda: workers
     with Player(agent, pool, DEFAULT_TIMEOUT) as player:
         player.episode_seconds = episode_seconds
         player.run(nothing, episodes)
@@ -84,16 +85,15 @@ def rows() -> Iterator[Row]:
     for name, seconds in optimizers.items():
         yield Row(f"Optimiser {name}, population {POPULATION}, a generation", seconds)
 
+    processes = dispatch_seconds(agent, LocalPool(1), CORES, episode)
     # The scheduler runs in this process, so its time counts too.
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=1, **local) as cluster:
-        for name, pool in [("local", LocalPool(1)), ("Dask", DaskPool(cluster.scheduler_address))]:
-            serial = optimizers["cma"] + dispatch_seconds(agent, pool, episode)
-            work = POPULATION * EPISODES * episode
-            yield Row(
-                f"Serial part of the paper's generation, {name}",
-                serial,
-                "Its episodes",
-                work,
-                CORES,
-            )
+        pool = DaskPool(cluster.scheduler_address)
+        nodes = dispatch_seconds(agent, pool, NODES, episode * NODES / CORES)
+    for where, dispatch in [
+        (f"{CORES} local processes", processes),
+        (f"{NODES} Dask workers of {CORES // NODES} cores", nodes + processes / NODES),
+    ]:
+        serial, work = optimizers["cma"] + dispatch, POPULATION * EPISODES * episode
+        yield Row(f"Paper's generation, serial part, {where}", serial, "Its episodes", work, CORES)

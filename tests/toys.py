@@ -21,6 +21,7 @@ class Sides(gym.Env):
     """Say which side the red square is on, beside a blue decoy. Each right answer pays 1.
 
     `fault` strikes in episodes whose seed divides by `every`; given a `marker` file, only once.
+    With no fault, closing a used environment leaves the marker.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
@@ -61,6 +62,10 @@ class Sides(gym.Env):
                 case "hang":
                     time.sleep(120)
         return self._deal(), reward, False, False, {}
+
+    def close(self):
+        if self.marker and not self.fault and hasattr(self, "frame"):
+            Path(self.marker).touch()
 
     def render(self):
         return self.frame

@@ -34,6 +34,12 @@ def test_a_lost_worker_is_replaced_and_its_episode_replayed(fault, unbroken, tmp
     assert not workers()
 
 
+def test_workers_close_their_environments(tmp_path):
+    evaluate(toys.agent(marker=str(tmp_path / "closed")), 2, workers=1)
+    assert (tmp_path / "closed").exists()
+    assert not workers()
+
+
 def test_replays_are_bounded_and_name_the_seed(monkeypatch):
     monkeypatch.setattr(player, "MAX_REPLAYS", 1)
     with pytest.raises(WorkerError, match=r"crashed, 2 times, in the episode with seed 0$"):
@@ -50,10 +56,11 @@ def test_a_faulty_environment_stops_the_run_with_its_cause_and_seed(fault, cause
     assert not workers()
 
 
-def test_a_dask_worker_killed_mid_generation(unbroken, tmp_path):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_dask_worker_killed_mid_generation(threads, unbroken, tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     quiet = {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options, **quiet) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=threads, **options, **quiet) as cluster:
         victim, killed = cluster.workers[0], []
 
         def kill():

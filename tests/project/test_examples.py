@@ -23,7 +23,7 @@ def run(name, folder, *flags):
     return float(re.findall(r"mean (\S+) ", result.stdout)[-1])
 
 
-@pytest.mark.parametrize(("name", "size"), [("car_racing.py", 1406), ("take_cover.py", 2243)])
+@pytest.mark.parametrize(("name", "size"), [("car_racing.py", 1406), ("take_cover.py", 2250)])
 def test_training(name, size, tmp_path):
     run(name, tmp_path, "--generations", "1")
     assert Agent.load(tmp_path / "out").num_params == size

@@ -120,7 +120,8 @@ class FullCMA(DiagonalCMA):
                 f"a full covariance over {self.size:,} parameters needs {needed / 2**30:.0f} GB "
                 f'and {available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
             )
-        strategy = super()._start({**options, "CMA_diagonal": False})
+        # The update from the worst candidates (active CMA) would double a generation's cost.
+        strategy = super()._start({**options, "CMA_diagonal": False, "CMA_active": False})
         gap = self._STALE_SHARE / (strategy.sp.c1 + strategy.sp.cmu)
         strategy.sm.lazy_update_gap = max(strategy.sm.lazy_update_gap, gap)
         return strategy

@@ -5,7 +5,7 @@ import pickle
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -92,8 +92,17 @@ class _Bench:
 _local = threading.local()
 
 
-def play_task(pickled_agent: bytes, episodes: Sequence[tuple[NDArray, int]], job: Job) -> list[Any]:
-    """Do `job` for each `(parameters, seed)`. Executors run this function."""
+class Task(NamedTuple):
+    """A pickled agent and `Job`, and the `(parameters, seed)` of each episode to do it for."""
+
+    agent: bytes
+    job: bytes
+    episodes: list[tuple[NDArray, int]]
+
+
+def play_task(task: Task) -> list[Any]:
+    """Return the job's result for each episode. Workers run this."""
+    pickled_agent, job, episodes = task.agent, pickle.loads(task.job), task.episodes
     outcomes = []
     for params, seed in episodes:
         try:

@@ -1,10 +1,12 @@
 """Many episodes over a pool, with results that do not depend on the pool."""
 
 import math
+import pickle
+import queue
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import WorkerError
-from protoobject_policies.rollouts.episodes import PLAIN, Cutoff, Job, Outcome, play, play_task
+from protoobject_policies.rollouts.episodes import PLAIN, Cutoff, Job, Outcome, Task, play
 from protoobject_policies.rollouts.pools import Pool
 
 MAX_REPLAYS = 3
@@ -67,8 +69,8 @@ class Player:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._pool.close()
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self._pool.close(at_once=error is not None)
         self._abandon()
 
     def play(
@@ -91,16 +93,16 @@ class Player:
     def run(self, job: Job, episodes: list[Episode], progress: Progress | None = None) -> list[Any]:
         """Return `job(agent, env, seed)` for each `(parameters, seed)`, in order."""
         self._pickled_agent = self._pickled_agent or cloudpickle.dumps(self._agent.for_workers())
+        pickled_job = cloudpickle.dumps(job)
         outcomes: dict[int, Any] = {}
         strikes: Counter[int] = Counter()
         while missing := [i for i in range(len(episodes)) if i not in outcomes]:
             try:
                 self._warm_up(episodes[missing[0]])
                 for task in self._tasks(missing, strikes):
-                    work = (self._pickled_agent, [episodes[i] for i in task], job)
-                    self._pending[self._pool.executor.submit(play_task, *work)] = task
+                    self._pending[self._submit(pickled_job, [episodes[i] for i in task])] = task
                 self._collect(outcomes, self._timeout, progress)
-            except (TimeoutError, self._pool.lost_worker) as fault:
+            except self._pool.faults as fault:
                 # Tasks start in order, so the oldest unfinished ones were running.
                 running = list(self._pending.values())[: max(1, self._pool.workers())]
                 strikes.update([i for task in running for i in task] or missing[:1])
@@ -116,11 +118,14 @@ class Player:
                 self._warm = False
         return [outcomes[i] for i in range(len(episodes))]
 
+    def _submit(self, pickled_job: bytes, episodes: list[Episode]) -> Future:
+        return self._pool.submit(Task(self._pickled_agent, pickled_job, episodes))
+
     def _warm_up(self, episode: Episode) -> None:
         """One new worker takes a step alone, so that the rest find its compiled kernels on disk."""
         if not self._warm:
-            work = (self._pickled_agent, [episode], partial(play, cutoff=Cutoff(max_steps=1)))
-            self._pending[self._pool.executor.submit(play_task, *work)] = []
+            one_step = pickle.dumps(partial(play, cutoff=Cutoff(max_steps=1)))
+            self._pending[self._submit(one_step, [episode])] = []
             self._collect({}, max(self._timeout, _START_SECONDS), None)
             self._warm = True
 
@@ -129,7 +134,7 @@ class Player:
         yield from ([i] for i in missing if strikes[i])  # Alone, so that a culprit can be named.
         rest = [i for i in missing if not strikes[i]]
         workers = max(1, self._pool.workers())
-        worthwhile = math.ceil(self._pool.task_seconds / self.episode_seconds)
+        worthwhile = math.ceil(self._pool.task_seconds * workers / self.episode_seconds)
         least = min(worthwhile, math.ceil(len(rest) / workers))
         most = int(_MAX_TASK_SECONDS / self.episode_seconds)
         while rest:
@@ -138,15 +143,21 @@ class Player:
             del rest[:size]
 
     def _collect(self, outcomes: dict[int, Any], timeout: float, progress: Progress | None) -> None:
+        finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        for future in self._pending:
+            future.add_done_callback(finished.put)
         while self._pending:
-            done, _ = wait(self._pending, timeout, FIRST_COMPLETED)
-            if not done and self._pool.workers():  # With none, a cluster is still in the queue.
-                raise TimeoutError
-            for future in sorted(done, key=lambda future: future.exception() is not None):
-                results = future.result()
-                outcomes.update(zip(self._pending.pop(future), results, strict=False))
-                if progress:
-                    progress(len(results))
+            try:
+                future = finished.get(timeout=timeout)
+            except queue.Empty:
+                if self._pool.workers():  # With none, a cluster is still in the queue.
+                    raise TimeoutError from None
+                continue
+            results = future.result()
+            # The warm-up's task lists no episode, so its result is dropped.
+            outcomes.update(zip(self._pending.pop(future), results, strict=False))
+            if progress:
+                progress(len(results))
 
     def _abandon(self) -> None:
         for future in self._pending:
