@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import toys
 from gym_protoobjects.vision.drawing import ATTENTION
-from protoobject_policies import Agent, load_experiment, watch
+from protoobject_policies import load_experiment, watch
 from protoobject_policies.cli import app
 from protoobject_policies.pictures.panels import write_video
 from protoobject_policies.rollouts.episodes import play
@@ -34,9 +34,10 @@ def run(tmp_path_factory):
     return out
 
 
-def test_evaluate(run):
-    result = json.loads(call("evaluate", run, "--episodes", 9, "--workers", 1, "--json"))
-    agent = Agent.load(run)
+def test_evaluate(tmp_path):
+    agent = toys.randomised(toys.agent())
+    agent.save(tmp_path / "agent.npz")
+    result = json.loads(call("evaluate", tmp_path, "--episodes", 9, "--workers", 1, "--json"))
     scores = [play(agent, agent.make_env(), seed).score for seed in range(9)]
     assert (result["scores"], result["objects_per_frame"]) == (scores, 3)
     interval = stats.ttest_1samp(scores, 0).confidence_interval()

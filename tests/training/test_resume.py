@@ -67,7 +67,11 @@ def start(config, out, workers):
     before = stamp()
     flags = ["--out", out, "--generations", "1000000", "--workers", str(workers)]
     process = subprocess.Popen(
-        [*toys.COMMAND, "train", config, *flags], stderr=subprocess.PIPE, start_new_session=True
+        [*toys.COMMAND, "train", config, *flags],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        # A shell's background job, as the tests may be, hands down an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     toys.wait_for(lambda: stamp() != before or process.poll() is not None)
     assert process.poll() is None, process.stderr.read()

@@ -28,7 +28,6 @@ def test_the_highlight_stays_on_the_object_when_rows_swap(max_objects):
 
 
 def test_it_is_recorded(tmp_path):
-    pytest.importorskip("moviepy")
     env = ProtoObjectObservation(make(Crossing, render_mode="rgb_array"))
     with gym.wrappers.RecordVideo(ProtoObjectOverlay(env, lambda: [1]), tmp_path / "videos") as env:
         env.reset()
