@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 import protoobject_policies as api
+from protoobject_policies.signals import exit_on_signal
 
 if TYPE_CHECKING:
     from protoobject_policies import Agent
@@ -212,7 +213,7 @@ def plot(
 def main() -> None:
     """Run the command line, and report any fault in one line."""
     sys.path.append(str(Path.cwd()))  # For `module:Id`; last, so that it shadows nothing.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, exit_on_signal)
     try:
         app()
     except Exception as error:

@@ -59,9 +59,9 @@ class Search(Options):
     @field_validator("subspace", mode="before")
     @classmethod
     def _switch_subspace(cls, value: Any) -> Any:
-        return (
-            (Subspace() if value else None) if isinstance(value, bool) else value
-        )  # TOML has no None.
+        if isinstance(value, bool):  # TOML has no None.
+            return Subspace() if value else None
+        return value
 
     @field_serializer("optimizer")
     def _name_optimizer(self, optimizer: type[Optimizer]) -> str:

@@ -2,13 +2,10 @@
 
 import math
 import os
-import signal
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
@@ -16,6 +13,7 @@ from tqdm.auto import tqdm
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.rollouts.statistics import margin
+from protoobject_policies.signals import exit_on_sigterm
 from protoobject_policies.training.directory import Checkpoint, Row, RunDirectory
 from protoobject_policies.training.learner import Learner, Report, Settings
 
@@ -51,20 +49,6 @@ def train(
     best = agent.on()
     best.set_params(checkpoint.best()[1])
     return best
-
-
-@contextmanager
-def exit_on_sigterm() -> Iterator[None]:
-    """Let SIGTERM unwind the stack, as Ctrl-C does, unless the program handles it itself."""
-    main = threading.current_thread() is threading.main_thread()
-    if not main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _run(
