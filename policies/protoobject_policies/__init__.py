@@ -1,4 +1,4 @@
-"""What acts and learns: policies, agents, evolution, REINFORCE and the command line."""
+"""What acts and learns: policies, agents, evolution, PPO, REINFORCE and the command line."""
 
 import lazy_loader
 

@@ -10,6 +10,7 @@ from .policies import AttentionPolicy as AttentionPolicy
 from .policies import Block as Block
 from .policies import Policy as Policy
 from .policies import PoolingPolicy as PoolingPolicy
+from .ppo.learner import PPO as PPO
 from .rollouts.evaluation import compare as compare
 from .rollouts.evaluation import evaluate as evaluate
 from .saccades import Reinforce as Reinforce

@@ -22,7 +22,7 @@ from protoobject_policies.training.learner import Settings
 PRESETS = Path(__file__).parent / "presets"
 MAX_CONFIG_BYTES = 2**20
 # The table that holds a way of learning's settings, and the public name of their class.
-_METHODS = {"evolution": "Evolution", "reinforce": "Reinforce"}
+_METHODS = {"evolution": "Evolution", "ppo": "PPO", "reinforce": "Reinforce"}
 
 
 class _Part(BaseModel):
@@ -46,6 +46,7 @@ class _Config(BaseModel):
     start: str | None = None
     blocks: dict[str, list[Any]] = {}
     evolution: dict[str, Any] | None = None
+    ppo: dict[str, Any] | None = None
     reinforce: dict[str, Any] | None = None
 
 
@@ -75,9 +76,10 @@ def load_experiment(
     for key in sorted(table.keys() & Evolution.model_fields.keys()):
         raise ValueError(f"the setting {key} belongs under [evolution]")
     config = _validated(_Config, table, "")
-    if start is None and config.start and path:
-        beside = path.parent / config.start
-        start = beside if beside.exists() else config.start
+    if start is None and config.start:
+        start = _beside(path, config.start)
+    if config.ppo and isinstance(config.ppo.get("teacher"), str):
+        config.ppo["teacher"] = _beside(path, config.ppo["teacher"])
     settings = _settings(config, overrides)
     return _agent(config, None if start is None else Agent.load(start), env_options or {}), settings
 
@@ -91,6 +93,11 @@ def _locate(source: str | os.PathLike[str]) -> Path | None:
     if str(source).islower() and ":" not in str(source) and (hint := suggest(path.name, presets())):
         raise ValueError(f"there is no preset {str(source)!r}{hint}")
     return None
+
+
+def _beside(config: Path | None, agent: str) -> str | Path:
+    """An agent that a config names is looked for in the config's own folder first."""
+    return config.parent / agent if config and (config.parent / agent).exists() else agent
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -113,7 +120,7 @@ def _import_named(name: str) -> None:
 def _settings(config: _Config, overrides: Mapping[str, Any]) -> Settings:
     named = [method for method in _METHODS if getattr(config, method) is not None] or ["evolution"]
     if len(named) > 1:
-        raise ValueError(f"a config has one of [{'] and ['.join(named)}], not both")
+        raise ValueError(f"a config has one of [{named[0]}] and [{named[1]}], not both")
     table = {**(getattr(config, named[0]) or {}), **overrides}
     stages = table.get("stages")
     if isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages):

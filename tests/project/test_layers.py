@@ -11,7 +11,7 @@ LAYERS = {
     "gym_protoobjects": "jit extras vision wrappers envs",
     "policies/protoobject_policies": (
         "signals errors options files spaces policies recipe agent rollouts training evolution "
-        "config pictures saccades sb3 cli __main__"
+        "ppo config pictures saccades sb3 cli __main__"
     ),
 }
 

@@ -14,8 +14,9 @@ from protoobject_policies.options import check_option_names
 from protoobject_policies.policies import Block
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.episodes import Cutoff
-from protoobject_policies.rollouts.player import Outcomes, Player
+from protoobject_policies.rollouts.player import Player
 from protoobject_policies.training.learner import Learner, Report
+from protoobject_policies.training.pooled import report, validate
 
 # Colours cross a threshold abruptly, so the wrappers' parameters move little.
 _WRAPPER_STEP_SIZE = 0.2
@@ -47,7 +48,7 @@ class Evolver(Learner):
             g: s if self._step_sizes(s)[1].any() else s.model_copy(update={"subspace": None})
             for g, s in schedule.items()
         }
-        self._validation_seeds = seeds.VALIDATION[:validation_episodes]
+        self._validation_episodes = validation_episodes
         self._hard: NDArray = np.zeros(0, np.int64)  # The worst of the latest screening.
         self._time_limit = agent.recipe.time_limit()
         # Backwards: a fault in a later stage shows now, and the first stage is the one that stays.
@@ -125,14 +126,13 @@ class Evolver(Learner):
 
         spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
         self._tell(spent[-1].score.mean(axis=1))
-        return _report(self._fitness[-1], spent)
+        return report(self._fitness[-1], spent)
 
     def params(self) -> NDArray:
         return self._decode(self._optimizer.recommend()[None])[0]
 
     def validate(self) -> Report:
-        played = self._player.play(self.params()[None], self._validation_seeds)
-        return _report(played.score[0], [played])
+        return validate(self._player, self.params(), self._validation_episodes)
 
     def state(self) -> Mapping[str, ArrayLike]:
         return {
@@ -157,12 +157,3 @@ class Evolver(Learner):
                 stacklevel=2,
             )
             self._begin(self._born + len(self._fitness) - 1, state["params"], state["directions"])
-
-
-def _report(scores: NDArray, spent: list[Outcomes]) -> Report:
-    return Report(
-        scores,
-        episodes=sum(played.score.size for played in spent),
-        steps=sum(int(played.steps.sum()) for played in spent),
-        worker_seconds=sum(played.cpu_seconds.sum() for played in spent),
-    )

@@ -2,40 +2,25 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from contextlib import contextmanager
-from typing import Any, ClassVar
-
-from pydantic import ConfigDict, Field
+from typing import Any
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.evolution.evolver import Evolver
 from protoobject_policies.evolution.search import Search, Stage
-from protoobject_policies.rollouts.player import Player
-from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, MAX_WORKERS, open_pool
-from protoobject_policies.training.learner import Learner, Settings
+from protoobject_policies.training.learner import Learner
 from protoobject_policies.training.loop import train
+from protoobject_policies.training.pooled import PooledSettings
 
 
-class Evolution(Search, Settings):
-    """The settings of an evolutionary run: those of `Settings` and `Search`, and these.
+class Evolution(Search, PooledSettings):
+    """The settings of an evolutionary run: those of `PooledSettings` and `Search`, and `stages`.
 
     Attributes:
         stages: Later changes to the search.
-        workers: How many processes; by default, one for each core.
-        scheduler: The address of a Dask scheduler to play on instead.
-        executor: Any `concurrent.futures` executor to play on instead.
-        timeout: Seconds without a finished episode after which the workers count as hung.
     """
 
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-    FREE: ClassVar = Settings.FREE | {"workers", "scheduler", "timeout"}
-
     stages: tuple[Stage, ...] = ()
-    workers: int | None = Field(default=None, ge=1, le=MAX_WORKERS)
-    scheduler: str | None = None
-    executor: Executor | None = Field(default=None, exclude=True)
-    timeout: float = Field(default=DEFAULT_TIMEOUT, gt=0, le=10**6)
 
     def schedule(self) -> dict[int, Search]:
         """Return each stage's whole settings, by the number of generations before it."""
@@ -56,8 +41,7 @@ class Evolution(Search, Settings):
 
     @contextmanager
     def learner(self, agent: Agent) -> Iterator[Learner]:
-        pool = open_pool(self.workers, self.scheduler, self.executor)
-        with Player(agent, pool, self.timeout) as player:
+        with self.player(agent) as player:
             yield Evolver(agent, player, self.schedule(), self.seed, self.validation_episodes)
 
 

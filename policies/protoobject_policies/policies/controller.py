@@ -21,6 +21,11 @@ class RecurrentPolicy(Policy):
     """A subclass encodes an observation as `inputs` numbers, and hands them to `_control`.
 
     The parameters are the `encoder` blocks, which `_encoder` views, then the controller's.
+
+    Attributes:
+        controller: A view of the controller's parameters.
+        hidden: The number of LSTM units.
+        inputs: What the controller got in the latest `act`.
     """
 
     def __init__(
@@ -35,6 +40,8 @@ class RecurrentPolicy(Policy):
         if inputs > MAX_INPUTS:
             raise ValueError(f"the controller takes at most {MAX_INPUTS} inputs, got {inputs}")
         self._actions = ActionMap(action_space)
+        self.hidden = hidden
+        self.inputs: NDArray[np.float32] = np.zeros(inputs, np.float32)
         self._state = np.zeros((2, hidden), np.float32)
         self.outputs = np.zeros(self._actions.size, np.float32)
         gates = 4 * hidden  # Input, forget, cell and output, in that order.
@@ -52,12 +59,12 @@ class RecurrentPolicy(Policy):
         }
         super().__init__(observation_space, action_space, encoder | controller)
         boundary = sum(block.start.size for block in encoder.values())
-        self._encoder, self._controller = np.split(self.params, [boundary])
+        self._encoder, self.controller = np.split(self.params, [boundary])
         self._reflection: Reflection | None = None
 
     def _tie(self, encoder: Reflection, inputs: Reflection, mirror: Sequence[int]) -> None:
         """Make each LSTM unit the mirror image of the one half the layer away, from now on."""
-        hidden = self._state.shape[1]
+        hidden = self.hidden
         if hidden % 2:
             raise ValueError(f"mirror pairs the LSTM's units, so hidden must be even, got {hidden}")
         units = Reflection.swapping(np.roll(np.arange(hidden), hidden // 2))
@@ -79,5 +86,6 @@ class RecurrentPolicy(Policy):
         self._state[:] = 0
 
     def _control(self, inputs: NDArray[np.float32]) -> Any:
-        kernels.control(inputs, self._controller, self._state, self.outputs)
+        self.inputs = inputs
+        kernels.control(inputs, self.controller, self._state, self.outputs)
         return self._actions(self.outputs)

@@ -179,23 +179,66 @@ def pool(
         pooled[head, -1] = matched * share
 
 
+@kernel(fastmath=_FAST, inline="always")
+def _gates(inputs: Floats, weights: Floats, hidden: Floats, gates: Floats) -> Floats:
+    """Fill in the LSTM's gates, unsquashed. Returns the weights from the recurrent matrix on."""
+    _linear(inputs, weights, gates)
+    recurrent = weights[gates.size * (1 + inputs.size) :]
+    for j in range(gates.size):
+        gates[j] += recurrent[j]
+    _accumulate(hidden, recurrent[gates.size :], gates)
+    return recurrent[gates.size :]
+
+
 @kernel(fastmath=_FAST)
 def control(inputs: Floats, weights: Floats, state: Floats, outputs: Floats) -> None:
     """One step of an LSTM, whose `state` rows are hidden and cell, then the linear output layer."""
     hidden, cell = state[0], state[1]
     size = hidden.size
-    recurrent_at = 4 * size * (1 + inputs.size)
-    output_at = recurrent_at + 4 * size * (1 + size)
     gates = np.empty(4 * size, f32)
-    _linear(inputs, weights, gates)
-    recurrent = weights[recurrent_at:output_at]
-    for j in range(4 * size):
-        gates[j] += recurrent[j]
-    _accumulate(hidden, recurrent[4 * size :], gates)
+    recurrent = _gates(inputs, weights, hidden, gates)
     admit, keep = gates[:size], gates[size : 2 * size]
     proposal, emit = gates[2 * size : 3 * size], gates[3 * size :]
     for j in range(size):
         cell[j] = _sigmoid(keep[j]) * cell[j] + _sigmoid(admit[j]) * _tanh(proposal[j])
     for j in range(size):
         hidden[j] = _sigmoid(emit[j]) * _tanh(cell[j])
-    _linear(hidden, weights[output_at:], outputs)
+    _linear(hidden, recurrent[size * gates.size :], outputs)
+
+
+@kernel()
+def unroll(inputs: Floats, weights: Floats, states: Floats, outputs: Floats) -> None:
+    """`control` on each row of `inputs`. Step t goes from `states[t]` to `states[t + 1]`."""
+    for t in range(len(inputs)):
+        for j in range(states.shape[2]):
+            states[t + 1, 0, j], states[t + 1, 1, j] = states[t, 0, j], states[t, 1, j]
+        control(inputs[t], weights, states[t + 1], outputs[t])
+
+
+@kernel(fastmath=_FAST)
+def backpropagate(inputs: Floats, weights: Floats, states: Floats, by_hidden: Floats) -> Floats:
+    """Take a gradient by each step's hidden state back through `unroll`, to one by its gates."""
+    steps, size = by_hidden.shape
+    by_gates = np.empty((steps, 4 * size), f32)
+    gates = np.empty(4 * size, f32)
+    by_cell, by_later = np.zeros(size, f32), np.zeros(size, f32)
+    one = f32(1)
+    for t in range(steps - 1, -1, -1):
+        recurrent = _gates(inputs[t], weights, states[t, 0], gates)
+        by = by_gates[t]
+        for j in range(size):
+            admit, keep = _sigmoid(gates[j]), _sigmoid(gates[size + j])
+            proposal, emit = _tanh(gates[2 * size + j]), _sigmoid(gates[3 * size + j])
+            shown, by_unit = _tanh(states[t + 1, 1, j]), by_hidden[t, j] + by_later[j]
+            by_cell[j] += by_unit * emit * (one - shown * shown)
+            by[j] = by_cell[j] * proposal * admit * (one - admit)
+            by[size + j] = by_cell[j] * states[t, 1, j] * keep * (one - keep)
+            by[2 * size + j] = by_cell[j] * admit * (one - proposal * proposal)
+            by[3 * size + j] = by_unit * shown * emit * (one - emit)
+            by_cell[j] *= keep
+        for j in range(size):
+            row, total = recurrent[j * gates.size :], f32(0)
+            for gate in range(gates.size):
+                total += row[gate] * by[gate]
+            by_later[j] = total
+    return by_gates

@@ -101,6 +101,11 @@ class Checkpoint:
         write_archive(directory / CHECKPOINT, config, arrays)
 
 
+def fingerprint(agent: Agent) -> str:
+    """Return a hash of the agent's parameters, by which a run knows it again."""
+    return hashlib.sha256(agent.get_params().tobytes()).hexdigest()
+
+
 class RunDirectory:
     """Holds a directory for one run, as a context manager, and refuses it to any other."""
 
@@ -111,7 +116,7 @@ class RunDirectory:
         self._free = {f"training.{name}" for name in settings.FREE}
         self._settings = {
             "agent": agent.describe(),
-            "starting_params": hashlib.sha256(agent.get_params().tobytes()).hexdigest(),
+            "starting_params": fingerprint(agent),
             "method": type(settings).__name__,
             "training": settings.describe(),
         }

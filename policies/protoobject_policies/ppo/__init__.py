@@ -1,0 +1,1 @@
+"""Training a controller by gradient: proximal policy optimisation."""

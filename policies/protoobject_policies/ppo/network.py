@@ -1,0 +1,59 @@
+"""The controller's LSTM over a whole episode, with its gradient."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protoobject_policies.policies import kernels
+from protoobject_policies.policies.kernels import Floats
+
+
+class Network(NamedTuple):
+    """The sizes of an LSTM and its output layer, whose weights lie as a controller's do."""
+
+    inputs: int
+    hidden: int
+    outputs: int
+
+    @property
+    def size(self) -> int:
+        """The number of weights."""
+        return 4 * self.hidden * (2 + self.inputs + self.hidden) + self.outputs * (1 + self.hidden)
+
+    def layers(self, weights: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """View the input, recurrent and output layers, each a matrix under a row of biases."""
+        gates = 4 * self.hidden
+        recurrent_at = gates * (1 + self.inputs)
+        output_at = recurrent_at + gates * (1 + self.hidden)
+        return (
+            weights[:recurrent_at].reshape(-1, gates),
+            weights[recurrent_at:output_at].reshape(-1, gates),
+            weights[output_at:].reshape(-1, self.outputs),
+        )
+
+    def random_weights(self, rng: np.random.Generator) -> Floats:
+        """Return weights that pass the inputs on, and give outputs of zero."""
+        weights = np.zeros(self.size, np.float32)
+        for layer, gain in zip(self.layers(weights), (1.0, 0.5, 0.0), strict=True):
+            layer[1:] = rng.normal(0, gain / np.sqrt(len(layer) - 1), layer[1:].shape)
+        return weights
+
+    def run(self, weights: Floats, inputs: Floats) -> tuple[Floats, Callable[[NDArray], Floats]]:
+        """Return each step's outputs, and a function from a gradient by those to one by weights."""
+        states = np.zeros((len(inputs) + 1, 2, self.hidden), np.float32)
+        outputs = np.empty((len(inputs), self.outputs), np.float32)
+        kernels.unroll(inputs, weights, states, outputs)
+
+        def backward(by_outputs: NDArray) -> Floats:
+            by_outputs = by_outputs.astype(np.float32)
+            by_hidden = by_outputs @ self.layers(weights)[-1][1:].T
+            by_gates = kernels.backpropagate(inputs, weights, states, by_hidden)
+            hidden = states[:, 0]
+            layers = (inputs, by_gates), (hidden[:-1], by_gates), (hidden[1:], by_outputs)
+            return np.concatenate(
+                [part for fed, by in layers for part in (by.sum(axis=0), (fed.T @ by).ravel())]
+            )
+
+        return outputs, backward
