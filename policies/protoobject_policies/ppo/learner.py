@@ -1,15 +1,15 @@
 """Proximal policy optimisation of a policy's LSTM controller."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.policies.controller import RecurrentPolicy
@@ -30,7 +30,7 @@ _TINY = 1e-12
 
 
 class PPO(PooledSettings):
-    """PPO (Schulman et al. 2017) for an `AttentionPolicy` or `PoolingPolicy` with `Discrete` actions.
+    """PPO (Schulman et al. 2017) for this package's LSTM policies, with `Discrete` actions.
 
     It trains the controller. The wrappers and the attention stay as they start. Training draws each
     action from the softmax of the outputs; validation and the saved agent take the largest.
@@ -62,7 +62,7 @@ class PPO(PooledSettings):
     clip: float = Field(default=0.2, gt=0)
     entropy: float = Field(default=0.003, ge=0, le=1000)
     critic_hidden: int = Field(default=16, ge=1, le=1024)
-    teacher: Annotated[str, BeforeValidator(os.fspath)] | None = None
+    teacher: str | Path | None = None
     teaching: int = Field(default=300, ge=1)
     max_steps: int | None = Field(default=None, ge=1)
 

@@ -1,4 +1,4 @@
-"""Running averages. Each is a value that an update replaces, so a checkpoint can hold it as it is."""
+"""Running averages. An update makes a new value, so a checkpoint can keep the old one."""
 
 from typing import NamedTuple, Self
 

@@ -12,7 +12,7 @@ class _Echo(gym.Wrapper):
 
     latest: Any
 
-    def reset(self, **_: Any) -> Any:  # type: ignore[override]
+    def reset(self, **_: Any) -> Any:
         return self.latest
 
     def step(self, action: Any) -> Any:
