@@ -1,8 +1,17 @@
-"""The window behind `render_mode="human"`."""
+"""Render modes, and the window that "human" opens."""
+
+from typing import Any
 
 import numpy as np
 
 from gym_protoobjects import extras
+
+
+def check_render_mode(mode: str | None, metadata: dict[str, Any]) -> str | None:
+    """Return `mode`, if it is None or one that an environment with this metadata has."""
+    if mode not in (None, *metadata["render_modes"]):
+        raise ValueError(f"render_mode must be one of {metadata['render_modes']}, got {mode!r}")
+    return mode
 
 
 class Window:

@@ -3,14 +3,14 @@
 import io
 import json
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from gym_protoobjects.archives import read_npz
 
 FORMAT_VERSION = 1
 
@@ -60,19 +60,12 @@ def read_archive(path: Path, kind: str, limit: int) -> tuple[dict[str, Any], dic
         limit: The most bytes that it may unpack to.
     """
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        if size > limit:
-            raise ValueError(f"it unpacks to {size:,} bytes, over the limit of {limit:,}")
-        with np.load(path, allow_pickle=False) as npz:
-            arrays = {name: np.asarray(npz[name]) for name in npz}
+        arrays = read_npz(path, limit)
         version = int(arrays.pop("format_version"))
         config = dict(json.loads(arrays.pop("config").item())) if version <= FORMAT_VERSION else {}
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise ValueError(f"{path} is not {kind}: it is truncated, damaged or no .npz") from error
     except KeyError as error:
         raise ValueError(f"{path} is not {kind} of this library: it has no {error}") from error
-    except (ValueError, TypeError, MemoryError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise ValueError(f"{path} is not {kind}: {error}") from error
     if version > FORMAT_VERSION:
         raise ValueError(

@@ -5,7 +5,7 @@ import pygame
 import pytest
 from gymnasium.envs.box2d.car_racing import CarRacing as Reference
 
-from gym_protoobjects.envs.car_racing import CarRacing, FastCarRacing, drawing
+from gym_protoobjects.envs.car_racing import CarRacing, FastCarRacing, lettering
 
 TWISTED_SEAM_SEEDS = (1114, 1854)  # The corners of the tile that closes the loop cross over.
 
@@ -167,4 +167,4 @@ def test_v3_digits_are_pygames():
     for score in (*range(-100, 1001, 7), 1000):
         text = f"{score:04d}"
         expected = pygame.surfarray.array3d(font.render(text, True, "white", "black"))[..., 0].T
-        np.testing.assert_allclose(drawing.typeset(text, "v3"), expected, atol=30)
+        np.testing.assert_allclose(lettering.typeset(text, "v3"), expected, atol=30)

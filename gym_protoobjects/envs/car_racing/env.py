@@ -11,7 +11,7 @@ from gymnasium.utils import EzPickle
 
 from gym_protoobjects.envs.car_racing import physics, track
 from gym_protoobjects.envs.car_racing.drawing import Painter, Palette, compiled_for
-from gym_protoobjects.envs.window import Window
+from gym_protoobjects.envs.window import Window, check_render_mode
 
 Variation = Literal["colours", "bars", "blob"]
 
@@ -74,11 +74,9 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
             continuous,
             variation,
         )
-        if render_mode not in (None, *SIZES):
-            raise ValueError(f"render_mode must be one of {list(SIZES)}, got {render_mode!r}")
         if variation not in (None, *get_args(Variation)):
             raise ValueError(f"variation must be one of {get_args(Variation)}, got {variation!r}")
-        self.render_mode = render_mode
+        self.render_mode = check_render_mode(render_mode, self.metadata)
         self.verbose = verbose
         self.lap_complete_percent = float(lap_complete_percent)
         self.domain_randomize = domain_randomize

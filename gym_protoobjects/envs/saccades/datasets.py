@@ -2,8 +2,6 @@
 
 import functools
 import os
-import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gym_protoobjects.archives import read_npz
 from gym_protoobjects.envs.saccades import mnist
 from gym_protoobjects.vision.checks import frame_size, whole_number
 
@@ -118,13 +117,8 @@ def _read_splits(
 
 def _read_npz(path: Path) -> list[NDArray]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        if size > mnist.MAX_BYTES:
-            raise ValueError(f"it unpacks to {size:,} bytes, over the limit of {mnist.MAX_BYTES:,}")
-        with np.load(path, allow_pickle=False) as npz:
-            return [npz[key] for key in _NPZ_KEYS]
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
+        return list(read_npz(path, mnist.MAX_BYTES, _NPZ_KEYS).values())
+    except ValueError as error:
         raise ValueError(
             f"{path} is no folder of IDX files, nor an .npz of {', '.join(_NPZ_KEYS)}: {error}"
         ) from error

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gym_protoobjects.envs.saccades.trials import Trials
-from gym_protoobjects.envs.window import Window
+from gym_protoobjects.envs.window import Window, check_render_mode
 from gym_protoobjects.vision.frames import to_rgb
 from gym_protoobjects.vision.glimpse import STRIDES
 
@@ -31,12 +31,6 @@ def _draw(canvas: NDArray, gaze: NDArray, fovea: int) -> NDArray[np.uint8]:
     return picture
 
 
-def _check_render_mode(mode: str | None, modes: list[str]) -> str | None:
-    if mode is not None and mode not in modes:
-        raise ValueError(f"render_mode must be one of {modes}, got {mode!r}")
-    return mode
-
-
 class SaccadeClassification(gym.Env):
     """Name an image after a few glimpses, for a reward of 1 if right.
 
@@ -55,7 +49,7 @@ class SaccadeClassification(gym.Env):
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": _FPS}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self.render_mode = _check_render_mode(render_mode, self.metadata["render_modes"])
+        self.render_mode = check_render_mode(render_mode, self.metadata)
         self.trials = Trials(1, **options)
         self.observation_space = self.trials.observation_space
         self.action_space = self.trials.action_space
@@ -112,7 +106,7 @@ class SaccadeClassificationVector(VectorEnv):
     }
 
     def __init__(self, num_envs: int = 1, render_mode: str | None = None, **options: Any) -> None:
-        self.render_mode = _check_render_mode(render_mode, self.metadata["render_modes"])
+        self.render_mode = check_render_mode(render_mode, self.metadata)
         self.trials = Trials(num_envs, **options)
         self.num_envs = num_envs
         self.single_observation_space = self.trials.observation_space

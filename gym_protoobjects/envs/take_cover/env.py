@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from gym_protoobjects.envs.take_cover.engine import BUTTONS, RESOLUTIONS, Engine, Frame
-from gym_protoobjects.envs.window import Window
+from gym_protoobjects.envs.window import Window, check_render_mode
 
 TICS_PER_SECOND = 35
 MAX_TICS = 2100
@@ -47,18 +47,13 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
         self, render_mode: str | None = None, resolution: str = "640x480", action_repeat: int = 1
     ) -> None:
         EzPickle.__init__(self, render_mode, resolution, action_repeat)
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise ValueError(
-                f"render_mode must be None or one of {self.metadata['render_modes']}, "
-                f"got {render_mode!r}"
-            )
         if not isinstance(resolution, str) or resolution.lower() not in RESOLUTIONS:
             raise ValueError(
                 f"resolution must be a string, one of {', '.join(RESOLUTIONS)}; got {resolution!r}"
             )
         if not isinstance(action_repeat, Integral) or action_repeat < 1:
             raise ValueError(f"action_repeat must be a positive integer, got {action_repeat!r}")
-        self.render_mode = render_mode
+        self.render_mode = check_render_mode(render_mode, self.metadata)
         self.resolution = resolution.lower()
         self.action_repeat: int = int(action_repeat)
         self.metadata = {**self.metadata, "render_fps": TICS_PER_SECOND / self.action_repeat}

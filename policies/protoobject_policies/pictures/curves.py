@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from protoobject_policies.pictures.figures import grid, save
 from protoobject_policies.rollouts.statistics import margin
 from protoobject_policies.training.directory import LOG
 
@@ -75,9 +75,7 @@ def plot(
     runs: Runs, out: str | os.PathLike[str], x: str = "generation", floor: float | None = None
 ) -> None:
     """Save `draw_curves` as a picture, showing no score below `floor`."""
-    figure = Figure(figsize=(7, 4.2), layout="constrained")
-    axes = figure.subplots()
-    draw_curves(axes, runs, x)
-    axes.set_ylim(bottom=floor)
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(out, dpi=110)
+    figure, panels = grid(1, 1, 7, 4.2)
+    draw_curves(panels.item(), runs, x)
+    panels.item().set_ylim(bottom=floor)
+    save(figure, out, dpi=110)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from protoobject_policies.errors import one_line
 from protoobject_policies.pictures.curves import draw_curves, read_log
+from protoobject_policies.pictures.figures import grid, save
 from protoobject_policies.rollouts.statistics import margin
 from protoobject_policies.saccades import analysis, figures
 from protoobject_policies.saccades.scoring import accuracy
@@ -44,7 +45,7 @@ def _early(study: Study, learner: str, fovea: int, condition: str) -> NDArray:
 def _compare(study: Study, name: str, condition: str, panels: Sequence[tuple[str, int]]) -> Table:
     """Set a condition against the plain run, seed by seed, and draw their learning curves."""
     yield "Learner", "Fovea", "Plain", condition.capitalize(), "Difference", "Early difference"
-    figure, axes = figures.grid(1, len(panels), 4.0, 3.1)
+    figure, axes = grid(1, len(panels), 4.0, 3.1)
     pair = ("plain", condition)
     for panel, (learner, fovea) in zip(axes.flat, panels, strict=True):
         draw_curves(panel, {each: study.runs(learner, fovea, each) for each in pair}, x="episodes")
@@ -53,7 +54,7 @@ def _compare(study: Study, name: str, condition: str, panels: Sequence[tuple[str
         final, early = ([at(study, learner, fovea, x) for x in pair] for at in (_final, _early))
         gains = (_percent(changed - plain, "+") for plain, changed in (final, early))
         yield learner, f"{fovea}x{fovea}", *map(_percent, final), *gains
-    figures.save(figure, study.out / f"saccades-{name}.png")
+    save(figure, study.out / f"saccades-{name}.png")
 
 
 def accuracies(study: Study) -> Table:
@@ -81,7 +82,7 @@ def memory(study: Study) -> Table:
 def information(study: Study) -> Table:
     """Section III-B: how well LDA separates the digits after a learned or a random last glimpse."""
     yield "Learner", "Fovea", "Learned last glimpse", "Random last glimpse", "Difference"
-    figure, axes = figures.grid(1, 2 * len(LEARNERS), 2.6, 2.8)
+    figure, axes = grid(1, 2 * len(LEARNERS), 2.6, 2.8)
     for learner, panels in zip(LEARNERS, axes.reshape(-1, 2), strict=True):
         agents, scores = study.agents(learner, 5, "plain"), []
         for panel, kind in zip(panels, ("learned", "random"), strict=True):
@@ -90,7 +91,7 @@ def information(study: Study) -> Table:
             panel.set_title(f"{learner}\n{kind} last glimpse", fontsize=11)
             scores.append(np.array([result.accuracy for result in results]))
         yield learner, "5x5", *map(_percent, scores), _percent(scores[1] - scores[0], "+")
-    figures.save(figure, study.out / "saccades-lda.png")
+    save(figure, study.out / "saccades-lda.png")
 
 
 def transfer(study: Study) -> Table:
@@ -110,7 +111,7 @@ def distractors(study: Study) -> Table:
     )
     undisturbed = _final(study, "small default", 5, "no distractor")
     yield "no distractor", _percent(undisturbed), "", "", "", ""
-    figure, axes = figures.grid(2, 6, 1.8, 2.0)
+    figure, axes = grid(2, 6, 1.8, 2.0)
     for panels, condition in zip(axes, ("fixed distractor", "random distractor"), strict=True):
         agents, final = (
             study.agents("small default", 5, condition),
@@ -120,7 +121,7 @@ def distractors(study: Study) -> Table:
         panels[0].set_ylabel(condition)
         shares = np.array([analysis.distraction(agent) for agent in agents]).T
         yield condition, _percent(final), _percent(final - undisturbed, "+"), *map(_percent, shares)
-    figures.save(figure, study.out / "saccades-distractors.png")
+    save(figure, study.out / "saccades-distractors.png")
 
 
 def guidance(study: Study) -> Table:

@@ -2,31 +2,18 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from protoobject_policies.agent import Agent
+from protoobject_policies.pictures.figures import grid, save
 from protoobject_policies.saccades.analysis import Separation
 from protoobject_policies.saccades.rollout import Rollout
 
 _POINTS_SHOWN = 1500
-
-
-def grid(rows: int, columns: int, width: float, height: float) -> tuple[Figure, np.ndarray]:
-    """Return a figure and its [row, column] of axes, each this many inches."""
-    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
-
-
-def save(figure: Figure, out: str | os.PathLike[str]) -> None:
-    """Write the figure, in the format that the file's name ends in."""
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(out, dpi=80)
 
 
 def draw_gaze_paths(panels: Sequence[Axes], agent: Agent) -> None:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from gym_protoobjects.vision.glimpse import glimpse_offsets
+from protoobject_policies.options import Options
 
 MAX_NEURONS = 8192
 MAX_NEURON_INPUT_PAIRS = 2**25
@@ -15,7 +16,7 @@ LINKS_A_PASS = 4  # The kernel sums this many of a neuron's links at a time.
 _POWER_STEPS = 200
 
 
-class Design(BaseModel):
+class Design(Options):
     """What a reservoir is like.
 
     Attributes:
@@ -32,8 +33,6 @@ class Design(BaseModel):
             answer reads the last state alone.
         confidence: Where the task allows it, stop once the softmax gives an answer this chance.
     """
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     neurons: int = Field(ge=1, le=MAX_NEURONS)
     seed: int = Field(ge=0, lt=2**32)
