@@ -1,4 +1,4 @@
-"""Evolve a dodger on Doom Take Cover (the `doom` extra), score it on unseen seeds, and film it.
+"""Train a dodger on Doom Take Cover (the `doom` extra), score it on unseen seeds, and film it.
 
 python examples/take_cover.py                            # from scratch, in a few minutes
 python examples/take_cover.py --agent take-cover-best    # only play the shipped agent
@@ -14,7 +14,7 @@ from protoobject_policies import Agent, evaluate, load_experiment, train, watch
 def main(
     out: Path = Path("runs/take-cover-demo"),
     agent: str | None = None,
-    generations: int = 50,
+    generations: int = 75,
     episodes: int = 100,
     seed: int = 0,
 ) -> None:
@@ -22,7 +22,7 @@ def main(
     if agent:
         player = Agent.load(agent)
     else:
-        # The preset, a short TOML file, plugs the wrappers, the policy and the runner together.
+        # The preset, a short TOML file, plugs the wrappers, the policy and PPO together.
         novice, settings = load_experiment("take-cover-best", generations=generations, seed=seed)
         print(f"Before training, {evaluate(novice, episodes)}")
         player = train(novice, settings, out)

@@ -1,4 +1,4 @@
-"""The evolution examples at a tiny budget. The others run beside the parts that they show."""
+"""The training examples at a tiny budget. The others run beside the parts that they show."""
 
 import re
 import subprocess
@@ -23,12 +23,16 @@ def run(name, folder, *flags):
     return float(re.findall(r"mean (\S+) ", result.stdout)[-1])
 
 
-@pytest.mark.parametrize(("name", "size"), [("car_racing.py", 1406), ("take_cover.py", 2250)])
+@pytest.mark.parametrize(("name", "size"), [("car_racing.py", 1406), ("take_cover.py", 4098)])
 def test_training(name, size, tmp_path):
     run(name, tmp_path, "--generations", "1")
     assert Agent.load(tmp_path / "out").num_params == size
 
 
-def test_playing_the_shipped_agent(tmp_path):
-    assert run("car_racing.py", tmp_path, "--agent", "car-racing") > 850
+@pytest.mark.parametrize(
+    ("name", "agent", "floor"),
+    [("car_racing.py", "car-racing", 850), ("take_cover.py", "take-cover-best", 600)],
+)
+def test_playing_the_shipped_agent(name, agent, floor, tmp_path):
+    assert run(name, tmp_path, "--agent", agent) > floor
     assert not (tmp_path / "out" / "agent.npz").exists()

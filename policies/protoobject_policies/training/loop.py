@@ -33,7 +33,7 @@ def train(
 
     Args:
         agent: Stays as it is.
-        settings: `Evolution` or `Reinforce`.
+        settings: `Evolution`, `PPO` or `Reinforce`.
         out: The run's directory. If it holds this run already, training resumes. With none,
             nothing is kept.
         progress: Whether to show a progress bar.
