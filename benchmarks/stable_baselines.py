@@ -1,21 +1,28 @@
-"""PPO over proto-objects beside PPO over pixels, as examples/sb3_ppo.py sets them up."""
+"""SB3's PPO over proto-objects beside its PPO over pixels, and our own PPO beside SB3's."""
 
 import runpy
+import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import torch
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 
+import protoobject_policies as ours
+from gym_protoobjects import ProtoObjectObservation
 from harness import Row, seconds_per_call
+from protoobject_policies.sb3 import ProtoObjectFeatures
+from protoobject_policies.training.directory import Checkpoint
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sb3_ppo.py"
 
 
-def seconds_per_training_step(model: PPO) -> float:
+def seconds_per_training_step(model: PPO | RecurrentPPO) -> float:
     """Time one rollout with its update, after one to warm up."""
     model.learn(1)
     started = time.perf_counter()
@@ -31,12 +38,30 @@ def seconds_per_action(model: PPO) -> float:
     return seconds_per_call(partial(model.predict, observation, deterministic=True))
 
 
+def recurrent_ppo() -> Row:
+    """Both with LSTMs of 16 units, and three passes in four batches over what was played."""
+    bare = gym.make("CarRacing-v0", continuous=False)
+    env = ProtoObjectObservation(bare, max_objects=128)
+    agent = ours.Agent(env, ours.PoolingPolicy(env.observation_space, env.action_space))
+    with tempfile.TemporaryDirectory() as out:
+        settings = ours.PPO(generations=6, episodes=4, validation_episodes=1, workers=1)
+        ours.train(agent, settings, out, progress=False)
+        first, *_, last, _ = Checkpoint.read(out).log  # The very last also validates.
+    options = {"features_extractor_class": ProtoObjectFeatures, "lstm_hidden_size": 16}
+    sizes = {"n_steps": 4000, "batch_size": 1000, "n_epochs": 3}
+    peer = RecurrentPPO("MultiInputLstmPolicy", env, policy_kwargs=options, **sizes)
+    step = (last.seconds - first.seconds) / (last.steps - first.steps)
+    name = "Our PPO, a training step on CarRacing-v0"
+    return Row(name, step, "RecurrentPPO", seconds_per_training_step(peer))
+
+
 def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     make_model = runpy.run_path(str(EXAMPLE))["make_model"]
     objects, pixels = make_model(pixels=False), make_model(pixels=True)
     for name, measure, target in (
-        ("PPO training step of 4 frames, FastCarRacing-v3", seconds_per_training_step, 5),
-        ("PPO predict, one observation", seconds_per_action, None),
+        ("SB3's PPO, a training step of 4 frames, FastCarRacing-v3", seconds_per_training_step, 5),
+        ("SB3's predict, one observation", seconds_per_action, None),
     ):
         yield Row(name, measure(objects), "CnnPolicy", measure(pixels), target)
+    yield recurrent_ppo()

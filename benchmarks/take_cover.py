@@ -20,17 +20,22 @@ TARGET = 1 / 1.3
 
 
 def rows() -> Iterator[Row]:
-    yield from _compare("160x120", repeat=1, size=None, episodes=25)
-    yield from _compare("160x120", repeat=4, size=None, episodes=25)
-    yield from _compare("640x480", repeat=1, size=(96, 96), episodes=5)  # as in the paper
+    shipped = Agent.load("take-cover")
+    for repeat in (1, 4):
+        yield _compare(shipped.on(action_repeat=repeat), "take-cover", episodes=25)
+    yield _compare(_untrained("160x120", size=None), "plain colours", episodes=25)
+    yield _compare(_untrained("640x480", size=(96, 96)), "plain colours at 96x96", episodes=5)
 
 
-def _compare(
-    resolution: str, repeat: int, size: tuple[int, int] | None, episodes: int
-) -> Iterator[Row]:
-    bare = gym.make("DoomTakeCover-v0", resolution=resolution, action_repeat=repeat)
+def _untrained(resolution: str, size: tuple[int, int] | None) -> Agent:
+    bare = gym.make("DoomTakeCover-v0", resolution=resolution)
     env = ProtoObjectObservation(bare, size=size)
-    agent = Agent(env, AttentionPolicy(env.observation_space, env.action_space))
+    return Agent(env, AttentionPolicy(env.observation_space, env.action_space))
+
+
+def _compare(agent: Agent, name: str, episodes: int) -> Row:
+    env = agent.make_env()
+    resolution, repeat = env.unwrapped.resolution, env.unwrapped.action_repeat
 
     def engine_alone(seed: int, actions: list[int]) -> None:
         game.set_seed(int(seeding.np_random(seed)[0].integers(ENGINE_SEEDS)))
@@ -40,25 +45,19 @@ def _compare(
             # Held until the next, as an agent would: else malloc may unmap and remap every frame.
             _frame = getattr(game.get_state(), "screen_buffer", None)
 
-    def environment_alone(seed: int, actions: list[int]) -> None:
-        bare.reset(seed=seed)
-        for action in actions:
-            bare.step(action)
-
     def training(seed: int, actions: list[int]) -> None:
         play(agent, env, seed)
 
     with env, closing(start_game(resolution)) as game:
-        # The three take turns on each episode, so that a busy spell slows them alike.
+        # The two take turns on each episode, so that a busy spell slows them alike.
         timings = []
         for seed in range(episodes):
             actions = _actions_of(agent, env, seed)
-            runs = engine_alone, environment_alone, training
+            runs = engine_alone, training
             timings.append([_seconds_per_step(run, seed, actions) for run in runs])
-    engine, environment, whole = map(statistics.median, zip(*timings, strict=True))
-    setting = f"Take Cover {resolution}, repeat {repeat}"
-    yield Row(f"{setting}: environment step", environment, "bare ViZDoom", engine)
-    yield Row(f"{setting}: training step", whole, "bare ViZDoom", engine, TARGET)
+    engine, whole = map(statistics.median, zip(*timings, strict=True))
+    setting = f"Take Cover training step, {resolution}, repeat {repeat}, {name}"
+    return Row(setting, whole, "bare ViZDoom", engine, TARGET)
 
 
 def _actions_of(agent: Agent, env: gym.Env, seed: int) -> list[int]:

@@ -29,9 +29,12 @@ MAX_SIDE = 1 << 14  # pixels; keeps every run's position within an int32
 MAX_LAYERS = LANES // 2  # how far sideways `scan` looks for changed pixels
 BAND_SHIFT = MAX_SIDE.bit_length()  # a run's position is ``band << BAND_SHIFT | column``
 LOG = np.log(np.arange(MAX_SIDE + 1).clip(1))
+_LEVELS = 2 << np.arange(8)[:, None]
+# A colour's descriptor, from -1 to 1, by [bits - 1, byte].
+SHADE = (2 * (np.arange(256) * _LEVELS // 256) / (_LEVELS - 1) - 1).astype(np.float32)
 
 START, COLOUR, PARENT, MEMBER = range(4)  # the workspace's rows
-ALONE = np.iinfo(np.int32).max  # the parent of a run that touches no other of its colour
+ALONE = np.iinfo(np.int32).max  # the parent of a run that is a whole region, one pixel high
 NO_COLOUR = -1  # a real one is 0x00BBGGRR, with each channel's unused low bits cleared
 CHANGES, EDGES = range(2)  # the columns of `words` in `scan`
 MARGIN = LANES  # before a row of colours; one would do, but this keeps the row aligned
@@ -208,6 +211,15 @@ def _join_at(
 
 
 @_helper
+def _end_band(runs: Runs, bands: int, first: int, end: int, bottom: int) -> None:
+    """Note where the latest of so many bands, whose runs are `first` to `end`, has its bottom."""
+    runs.band_top[at(bands)] = bottom
+    if bands and bottom - runs.band_top[at(bands - 1)] > 1:
+        for run in range(first, end):
+            runs.parent[at(run)] = min(runs.parent[at(run)], run)
+
+
+@_helper
 def _add_band(
     runs: Runs,
     band: int,
@@ -311,27 +323,26 @@ def scan(
                     rgb = convolve_1x1(frame, source + 3 * x, filters)
                     changed |= quantise(rgb, bits, x, colours, words)
         if changed:
+            _end_band(runs, bands, upper, count, y - lag)
             upper, count = count, _add_band(runs, bands, upper, count, colours, words, connectivity)
-            band_top[bands] = y - lag
             bands += 1
 
-    runs.start[count], band_top[bands] = bands << BAND_SHIFT, height
+    _end_band(runs, bands, upper, count, height)
+    runs.start[count] = bands << BAND_SHIFT
     start, colour, parent = runs.start[: count + 1], runs.colour[:count], runs.parent[:count]
     return Runs(start, colour, parent, band_top[: bands + 1], width)
 
 
 @kernel()
 def label(runs: Runs, min_side: int, workspace: np.ndarray) -> tuple[np.ndarray, int]:
-    """Number the regions, leaving out lone runs lower than `min_side`, which in noise are most.
+    """Number the regions, less those that are `ALONE` and too low, which in noise are most.
 
     Returns the runs that remain and the count of regions. Their `parent` becomes their region.
     """
-    start, _, parent, band_top, _ = runs
-    members, size = workspace[MEMBER], 0
+    parent, members, size = runs.parent, workspace[MEMBER], 0
     for run in range(len(parent)):
-        band = start[run] >> BAND_SHIFT
         members[at(size)] = run
-        size += (parent[run] != ALONE) | (band_top[at(band + 1)] - band_top[at(band)] >= min_side)
+        size += (parent[run] != ALONE) | (min_side == 1)
     count = 0
     for run in members[:size]:
         # A parent precedes its child, and so holds its region already. A root looks itself up.
@@ -350,17 +361,17 @@ def measure(runs: Runs, members: np.ndarray, count: int) -> np.ndarray:
     for region in regions:
         region.column_sum = region.row_sum = region.area = region.right = 0
         region.left = region.top = MAX_SIDE
-    for run in members:
-        band = start[at(run)] >> BAND_SHIFT
-        left = start[at(run)] - (band << BAND_SHIFT)
-        right = min(start[at(run + 1)] - (band << BAND_SHIFT), width)
+    for member in range(len(members)):
+        run = at(members[member])
+        band, left = start[run] >> BAND_SHIFT, start[run] & (1 << BAND_SHIFT) - 1
+        right = min(left + start[run + ONE] - start[run], width)
         top, bottom = band_top[at(band)], band_top[at(band + 1)]
         area = (right - left) * (bottom - top)
-        region = regions[at(region_of[at(run)])]
+        region = regions[at(region_of[run])]
         region.area += area
         region.column_sum += area * (left + right)
         region.row_sum += area * (top + bottom)
-        region.colour = colour[at(run)]
+        region.colour = colour[run]
         region.left, region.right = min(region.left, left), max(region.right, right)
         region.top, region.bottom = min(region.top, top), bottom
     return regions
@@ -382,23 +393,23 @@ def describe(
 ) -> np.ndarray:
     """One row of `FEATURES` for each chosen region."""
     objects = np.empty((len(chosen), NUM_FEATURES), np.float32)
-    top_level = (1 << bits) - 1
-    per_level, per_log = 1 / top_level, 1 / LOG[max(height, width, 2)]
-    per_column, per_row, per_pixel = 1 / width, 1 / height, 1 / (height * width)
+    shade, per_log = SHADE[bits - 1], 1 / LOG[max(height, width, 2)]
+    per_column, per_row, per_pixel = 2 / width, 2 / height, 2 / (height * width)
     for row in range(len(chosen)):
         region = regions[at(chosen[row])]
         w, h = region.right - region.left, region.bottom - region.top
+        area, colour = float(region.area), region.colour
+        box = float(w) * float(h)
         for channel in range(3):
-            level = region.colour >> (8 * channel + 8 - bits) & top_level
-            objects[row, channel] = 2 * level * per_level - 1
-        objects[row, X] = region.column_sum / (region.area * width) - 1
-        objects[row, Y] = region.row_sum / (region.area * height) - 1
-        objects[row, AREA] = 2 * region.area * per_pixel - 1
-        objects[row, WIDTH] = 2 * w * per_column - 1
-        objects[row, HEIGHT] = 2 * h * per_row - 1
-        objects[row, BOX_AREA] = 2 * w * h * per_pixel - 1
+            objects[row, channel] = shade[at(colour >> 8 * channel & 0xFF)]
+        objects[row, X] = region.column_sum / (area * width) - 1
+        objects[row, Y] = region.row_sum / (area * height) - 1
+        objects[row, AREA] = area * per_pixel - 1
+        objects[row, WIDTH] = w * per_column - 1
+        objects[row, HEIGHT] = h * per_row - 1
+        objects[row, BOX_AREA] = box * per_pixel - 1
         objects[row, ASPECT] = (LOG[at(w)] - LOG[at(h)]) * per_log
-        objects[row, EXTENT] = 2 * region.area / (w * h) - 1
+        objects[row, EXTENT] = (area + area) / box - 1
     return objects
 
 
