@@ -211,6 +211,7 @@ def test_an_owner_that_handles_signals_keeps_its_handlers_and_its_engine(run):
 
 def test_a_forked_child_plays_on_without_disturbing_its_parent(run):
     script = run(
+        "import warnings; warnings.filterwarnings('ignore', '.*multi-threaded')\n"
         "env, alone = make(), make()\n"
         "expected = [alone.step(1)[0] for _ in range(9)]\n"
         "if child := os.fork(): assert os.waitpid(child, 0)[1] == 0\n"
