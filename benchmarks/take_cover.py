@@ -22,9 +22,9 @@ TARGET = 1 / 1.3
 def rows() -> Iterator[Row]:
     shipped = Agent.load("take-cover")
     for repeat in (1, 4):
-        yield _compare(shipped.on(action_repeat=repeat), "take-cover", episodes=25)
-    yield _compare(_untrained("160x120", size=None), "plain colours", episodes=25)
-    yield _compare(_untrained("640x480", size=(96, 96)), "plain colours at 96x96", episodes=5)
+        yield _compare(shipped.on(action_repeat=repeat), "take-cover", episodes=41)
+    yield _compare(_untrained("160x120", size=None), "plain colours", episodes=41)
+    yield _compare(_untrained("640x480", size=(96, 96)), "plain colours at 96x96", episodes=15)
 
 
 def _untrained(resolution: str, size: tuple[int, int] | None) -> Agent:
@@ -55,7 +55,8 @@ def _compare(agent: Agent, name: str, episodes: int) -> Row:
             actions = _actions_of(agent, env, seed)
             runs = engine_alone, training
             timings.append([_seconds_per_step(run, seed, actions) for run in runs])
-    engine, whole = map(statistics.median, zip(*timings, strict=True))
+    engine = statistics.median(alone for alone, _ in timings)
+    whole = engine * statistics.median(trained / alone for alone, trained in timings)
     setting = f"Take Cover training step, {resolution}, repeat {repeat}, {name}"
     return Row(setting, whole, "bare ViZDoom", engine, TARGET)
 
