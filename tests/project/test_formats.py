@@ -33,7 +33,7 @@ def test_a_saved_run_resumes(tmp_path):
 
 
 # Far enough below each agent's published score for a handful of episodes on any processor.
-FLOORS = {"car-racing": 880, "take-cover": 400, "saccade": 0.5}
+FLOORS = {"car-racing": 880, "take-cover": 700, "saccade": 0.5}
 
 
 @pytest.mark.parametrize("name", shipped_agents())
