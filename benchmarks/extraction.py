@@ -15,6 +15,7 @@ from harness import Row, seconds_per_call
 FRAMES = 16  # from each game, taken in turn so that the processor cannot learn one by heart
 STEPS_BETWEEN_FRAMES = 10
 WARM_UP_STEPS = 60  # past CarRacing's zoom, and until Atari screens are busy
+TURNS = 7
 GAME_TARGET, OTHER_TARGET = 10, 2
 GAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "CarRacing-v0": ("CarRacing-v0", {}),
@@ -95,9 +96,8 @@ def make_peer(extractor: ProtoObjectExtractor) -> Callable[[np.ndarray], Any]:
 
 def seconds_per_frame(function: Callable[[Any], Any], frames: list[Any]) -> float:
     """The mean over all of `frames`."""
-    return seconds_per_call(lambda: [function(f) for f in frames], budget=0.15, rounds=3) / len(
-        frames
-    )
+    seconds = seconds_per_call(lambda: [function(f) for f in frames], budget=0.05, rounds=1)
+    return seconds / len(frames)
 
 
 def rows() -> Iterator[Row]:
@@ -105,10 +105,9 @@ def rows() -> Iterator[Row]:
         height, width, _ = frames[0].shape
         for bits, side in ((1, 1), (4, 1), (1, 3), (4, 3)):
             extractor = make_extractor(bits, side)
-            yield Row(
-                f"extract {name} {width}x{height}, {bits}-bit, {side}x{side}",
-                seconds_per_frame(extractor, frames),
-                "OpenCV + cc3d",
-                seconds_per_frame(make_peer(extractor), frames),
-                target,
-            )
+            both = extractor, make_peer(extractor)
+            # They take turns, so that a busy spell slows both alike.
+            turns = [[seconds_per_frame(each, frames) for each in both] for _ in range(TURNS)]
+            ours, peer = np.median(turns, axis=0)
+            title = f"extract {name} {width}x{height}, {bits}-bit, {side}x{side}"
+            yield Row(title, ours, "OpenCV + cc3d", peer, target)
