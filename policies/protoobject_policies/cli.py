@@ -76,7 +76,7 @@ def train(
     minutes: Annotated[float | None, Option(help="Stop after this long in all.")] = None,
     steps: Annotated[int | None, Option(help="Stop after this many environment steps.")] = None,
     population: Annotated[int | None, Option(help="Candidates in a generation.")] = None,
-    episodes: Annotated[int | None, Option(help="Seeds for each candidate.")] = None,
+    episodes: Annotated[int | None, Option(help="Seeds in a generation.")] = None,
     optimizer: Annotated[str | None, Option(help="See the manual's training page.")] = None,
     seed: Annotated[int | None, Option(help="Fixes the whole run.")] = None,
     start: Annotated[str | None, Option(metavar="AGENT", help="Warm start from it.")] = None,
