@@ -1,7 +1,6 @@
 """SB3's PPO over proto-objects beside its PPO over pixels, and our own PPO beside SB3's."""
 
 import runpy
-import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +16,7 @@ import protoobject_policies as ours
 from gym_protoobjects import ProtoObjectObservation
 from harness import Row, seconds_per_call
 from protoobject_policies.sb3 import ProtoObjectFeatures
-from protoobject_policies.training.directory import Checkpoint
+from runs import seconds_per_run_step
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sb3_ppo.py"
 
@@ -43,14 +42,11 @@ def recurrent_ppo() -> Row:
     bare = gym.make("CarRacing-v0", continuous=False)
     env = ProtoObjectObservation(bare, max_objects=128)
     agent = ours.Agent(env, ours.PoolingPolicy(env.observation_space, env.action_space))
-    with tempfile.TemporaryDirectory() as out:
-        settings = ours.PPO(generations=6, episodes=4, validation_episodes=1, workers=1)
-        ours.train(agent, settings, out, progress=False)
-        first, *_, last, _ = Checkpoint.read(out).log  # The very last also validates.
+    settings = ours.PPO(generations=6, episodes=4, validation_episodes=1, workers=1)
+    step = seconds_per_run_step(agent, settings)
     options = {"features_extractor_class": ProtoObjectFeatures, "lstm_hidden_size": 16}
     sizes = {"n_steps": 4000, "batch_size": 1000, "n_epochs": 3}
     peer = RecurrentPPO("MultiInputLstmPolicy", env, policy_kwargs=options, **sizes)
-    step = (last.seconds - first.seconds) / (last.steps - first.steps)
     name = "Our PPO, a training step on CarRacing-v0"
     return Row(name, step, "RecurrentPPO", seconds_per_training_step(peer))
 

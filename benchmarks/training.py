@@ -1,6 +1,5 @@
 """The runner: a whole training step, scaling, the serial cost of a generation, and memory."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -12,13 +11,13 @@ from distributed import LocalCluster
 
 from car_racing import record_drive, time_steps
 from harness import Row, seconds_per_call
-from protoobject_policies import Agent, evolve
+from protoobject_policies import Agent, Evolution
 from protoobject_policies.evolution.optimizers import OPTIMIZERS
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.episodes import Cutoff, Outcome
 from protoobject_policies.rollouts.player import Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, DaskPool, LocalPool, Pool
-from protoobject_policies.training.directory import Checkpoint
+from runs import seconds_per_run_step
 
 POPULATION, EPISODES, CORES = 128, 8, 128  # The paper's protocol, and the cluster to keep busy.
 NODES = 4
@@ -26,12 +25,8 @@ OPTIMIZER_GENERATIONS = 31  # Long enough to include one eigendecomposition.
 
 
 def seconds_per_training_step(agent: Agent, workers: int) -> float:
-    """Wall time over steps, with the optimiser, resets and messages; not the workers' start."""
-    settings = {"population": 64, "episodes": 2, "sigma": 0.002, "screen": 0, "subspace": None}
-    with tempfile.TemporaryDirectory() as out:
-        evolve(agent, out, generations=4, workers=workers, progress=False, **settings)
-        first, *_, last, _ = Checkpoint.read(out).log  # The very last also validates.
-    return (last.seconds - first.seconds) / (last.steps - first.steps)
+    search = {"population": 64, "episodes": 2, "sigma": 0.002, "screen": 0, "subspace": None}
+    return seconds_per_run_step(agent, Evolution(generations=4, workers=workers, **search))
 
 
 def optimizer_seconds(name: str, size: int) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import log_softmax
 
 from protoobject_policies.ppo import objective
 from protoobject_policies.ppo.network import Network
@@ -36,7 +37,7 @@ def test_the_three_terms_of_the_objective():
     old = rng.normal(size=(200, 4))
     new = torch.tensor(old + rng.normal(0, 0.3, old.shape), requires_grad=True)
     choices, advantage = rng.integers(4, size=200), rng.normal(size=200)
-    chosen, logs = np.eye(4)[choices], objective.log_softmax(new.detach().numpy())
+    chosen, logs = np.eye(4)[choices], log_softmax(new.detach().numpy(), axis=1)
 
     now, before = (torch.distributions.Categorical(logits=x) for x in (new, torch.tensor(old)))
     likelihood = now.log_prob(torch.tensor(choices))
@@ -45,7 +46,7 @@ def test_the_three_terms_of_the_objective():
     surrogate = torch.minimum(ratio * gain, ratio.clamp(0.8, 1.2) * gain)
     assert 20 < (surrogate < ratio * gain).sum() < 180
 
-    ours = objective.surrogate_gradient(logs, objective.log_softmax(old), chosen, advantage, 0.2)
+    ours = objective.surrogate_gradient(logs, log_softmax(old, axis=1), chosen, advantage, 0.2)
     for term, gradient in [
         (surrogate, ours),
         (likelihood, objective.likelihood_gradient(logs, chosen)),

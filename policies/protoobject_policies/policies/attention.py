@@ -58,7 +58,7 @@ class AttentionPolicy(RecurrentPolicy):
         self._columns = column_indices(transfer if grid is None else (), self._width)
         self._chosen = np.full(k, -1)
         self._features = np.zeros(k * self._columns.size, np.float32)
-        self._inputs = np.size(self.transfer_function(self._features, self._chosen))
+        inputs = np.size(self.transfer_function(self._features, self._chosen))
 
         attention = {
             "attention_bias": Block(np.zeros(2 * d), 8.0),
@@ -66,7 +66,6 @@ class AttentionPolicy(RecurrentPolicy):
             # A slope of 0 would erase the size features, which lie near -1.
             "slopes": Block(np.ones(self._width + 2 * d if prelu else 0), 2.0),
         }
-        inputs = self._inputs
         super().__init__(observation_space, action_space, attention, inputs, hidden, initial_action)
         if mirror is not None:
             if inputs != self._features.size:
@@ -99,7 +98,7 @@ class AttentionPolicy(RecurrentPolicy):
         kernels.attend(tokens, self._encoder, self._d, self._columns, chosen, features)
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
-            inputs = np.ascontiguousarray(inputs, np.float32).reshape(self._inputs)
+            inputs = np.ascontiguousarray(inputs, np.float32).reshape(self.inputs.size)
         return self._control(inputs)
 
     def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:

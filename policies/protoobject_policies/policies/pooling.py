@@ -63,16 +63,15 @@ class PoolingPolicy(RecurrentPolicy):
         rulers = [[head.get(name, (0, np.inf)) for name in names] for head in heads]
         centres, widths = np.moveaxis(np.array(rulers), -1, 0)
         self._rulers = np.array([centres, 1 / widths], np.float32)
-        self._pooled = np.zeros((len(heads), len(transfer) + 1), np.float32)
-        self._inputs = self._pooled.ravel()
         self._favourites = np.full(len(heads), -1)
         encoder = {
             "head_bias": Block(np.full(len(heads), _START_BIAS), 4.0, smooth=True),
             "head_gain": Block(np.ones(centres.shape), 2.0, smooth=True),
             "head_shift": Block(np.zeros(centres.shape), 2.0, smooth=True),
         }
-        inputs = self._inputs.size
+        inputs = len(heads) * (len(transfer) + 1)
         super().__init__(observation_space, action_space, encoder, inputs, hidden, initial_action)
+        self._pooled = self.inputs.reshape(len(heads), -1)
         if mirror is not None:
             columns = Reflection.of_columns(self._columns.tolist())
             twins = _twins(centres, widths, columns.signs)
@@ -88,7 +87,7 @@ class PoolingPolicy(RecurrentPolicy):
         kernels.pool(
             tokens, self._columns, self._rulers, self._encoder, self._pooled, self._favourites
         )
-        return self._control(self._inputs)
+        return self._control(self.inputs)
 
     def attended(self) -> list[int]:
         """Return each head's best match in the latest `act`, where it outscored the empty slot."""

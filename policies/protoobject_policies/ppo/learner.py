@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
+from scipy.special import log_softmax
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.policies.controller import RecurrentPolicy
@@ -159,7 +160,7 @@ class _Learner(Learner):
     def _lesson(self, played: Trajectory) -> _Lesson:
         settings, returns = self._settings, self._running["returns"]
         chosen, advised = np.eye(self._actor.outputs)[[played.choices, played.advice]]
-        logs = objective.log_softmax(self._actor.run(self._policy.controller, played.inputs)[0])
+        logs = log_softmax(self._actor.run(self._policy.controller, played.inputs)[0], axis=1)
         mean, spread = self._input_scale()
         previous = np.vstack([0 * chosen[:1], chosen[:-1]])
         seen = np.hstack([(played.inputs - mean) / spread, previous], dtype=np.float32)
@@ -178,7 +179,7 @@ class _Learner(Learner):
         gradient = np.zeros(self._actor.size)
         for inputs, chosen, advised, old_logs, advantage, *_ in lessons:
             outputs, backward = self._actor.run(policy.controller, inputs)
-            logs = objective.log_softmax(outputs)
+            logs = log_softmax(outputs, axis=1)
             gradient += backward(
                 objective.surrogate_gradient(logs, old_logs, chosen, advantage, settings.clip)
                 + settings.entropy * objective.entropy_gradient(logs)

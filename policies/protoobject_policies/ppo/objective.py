@@ -19,12 +19,6 @@ def advantages(
     return discounted(rewards + discount * following - values, discount * trace)
 
 
-def log_softmax(outputs: NDArray) -> NDArray:
-    """Return each row's log-probabilities. SciPy's own takes longer than the network."""
-    shifted = outputs - outputs.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-
 def surrogate_gradient(
     logs: NDArray, old_logs: NDArray, chosen: NDArray, advantage: NDArray, clip: float
 ) -> NDArray:
