@@ -3,7 +3,7 @@
 import tempfile
 
 from protoobject_policies import Agent, train
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 from protoobject_policies.training.learner import Settings
 
 

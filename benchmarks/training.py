@@ -14,9 +14,12 @@ from harness import Row, seconds_per_call
 from protoobject_policies import Agent, Evolution
 from protoobject_policies.evolution.optimizers import OPTIMIZERS
 from protoobject_policies.rollouts import seeds
-from protoobject_policies.rollouts.episodes import Cutoff, Outcome
+from protoobject_policies.rollouts.cluster import DaskPool
+from protoobject_policies.rollouts.cutoffs import Cutoff
+from protoobject_policies.rollouts.episodes import Outcome
 from protoobject_policies.rollouts.player import Player
-from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, DaskPool, LocalPool, Pool
+from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, LocalPool, Pool
+from protoobject_policies.rollouts.worker import Episode
 from runs import seconds_per_run_step
 
 POPULATION, EPISODES, CORES = 128, 8, 128  # The paper's protocol, and the cluster to keep busy.
@@ -46,7 +49,7 @@ def dispatch_seconds(agent: Agent, pool: Pool, workers: int, episode_seconds: fl
         return Outcome(0, 0, 0, 0)
 
     candidates = np.tile(agent.get_params(), (POPULATION, 1))
-    episodes = [(params, seed) for params in candidates for seed in range(EPISODES)]
+    episodes = [Episode(params, seed) for params in candidates for seed in range(EPISODES)]
     pool.workers = lambda: workers
     with Player(agent, pool, DEFAULT_TIMEOUT) as player:
         player.episode_seconds = episode_seconds

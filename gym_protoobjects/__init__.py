@@ -4,6 +4,7 @@ from gym_protoobjects import envs
 from gym_protoobjects.vision import FEATURES, ProtoObjectExtractor, Stages
 from gym_protoobjects.wrappers import (
     FoveatedObservation,
+    ObjectForm,
     ObjectVelocityObservation,
     PatchObservation,
     ProtoObjectObservation,
@@ -14,6 +15,7 @@ from gym_protoobjects.wrappers import (
 __all__ = [
     "FEATURES",
     "FoveatedObservation",
+    "ObjectForm",
     "ObjectVelocityObservation",
     "PatchObservation",
     "ProtoObjectExtractor",

@@ -12,6 +12,7 @@ import numpy as np
 
 from gym_protoobjects import ProtoObjectObservation
 from protoobject_policies import Agent, AttentionPolicy
+from protoobject_policies.tasks.recipe import Part, Recipe
 
 STEPS = 10
 COMMAND = [sys.executable, "-m", "protoobject_policies"]
@@ -74,9 +75,48 @@ class Sides(gym.Env):
 gym.register("Sides-v0", "toys:Sides", max_episode_steps=STEPS)
 
 
+class Wage(gym.Env):
+    """Pays `pay`, in turn, whatever is done, and `last` more at the end. Length 0 is endless."""
+
+    observation_space = gym.spaces.Box(0, 255, (12, 16, 3), np.uint8)
+
+    def __init__(self, length=24, pay=(5.0,), last=0.0, lives=0, still=False, pause=0.0, box=False):
+        self.length, self.pay, self.last, self.lives = length, pay, last, lives
+        self.still, self.pause = still, pause
+        self.action_space = gym.spaces.Box(-1, 1, (2,)) if box else gym.spaces.Discrete(3)
+
+    def _shown(self, action=0):
+        frame = np.zeros((12, 16, 3), np.uint8)
+        x = 0 if self.still else (self.steps + self.start + int(3 * np.sum(action))) % 14
+        frame[4:8, x : x + 2] = (255, 150, 0)
+        lives = self.lives - self.steps * self.lives // (self.length or 1)
+        return frame, {"lives": lives}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.start = 0, int(self.np_random.integers(14))
+        return self._shown()
+
+    def step(self, action):
+        self.pause and time.sleep(self.pause)
+        self.steps += 1
+        over = self.steps == self.length
+        frame, info = self._shown(action)
+        return frame, self.pay[self.steps % len(self.pay)] + over * self.last, over, False, info
+
+
+gym.register("Wage-v0", "toys:Wage")
+
+
 def agent(hidden=3, **env_options):
-    env = ProtoObjectObservation(gym.make("Sides-v0", **env_options))
-    return Agent(env, AttentionPolicy(env.observation_space, env.action_space, hidden=hidden))
+    """Built from its recipe, since proving one would play a faulty game in this process."""
+    recipe = Recipe("Sides-v0", env_options, (Part(ProtoObjectObservation),))
+    return Agent.build(recipe, Part(AttentionPolicy, {"hidden": hidden}))
+
+
+def agent_on(env, **options):
+    env = ProtoObjectObservation(env, **options)
+    return Agent(env, AttentionPolicy(env.observation_space, env.action_space, hidden=2))
 
 
 def randomised(agent, seed=0):

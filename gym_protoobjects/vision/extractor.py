@@ -1,8 +1,9 @@
 """A frame in, one descriptor for each patch of uniform colour out."""
 
+from copy import deepcopy
 from functools import lru_cache
 from threading import get_ident
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,13 @@ def workspace(shape: tuple[int, ...], thread: int) -> np.ndarray:
     return make_workspace(*shape[:2])
 
 
+class _SharedList(list[float]):
+    """A list that a deep copy refers to. Each Gymnasium wrapper keeps such a copy of the spec."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
 class ProtoObjectExtractor:
     """Segment a frame into proto-objects and describe each by the 11 `FEATURES`.
 
@@ -33,6 +41,7 @@ class ProtoObjectExtractor:
         params: The convolution's parameters. All zero by default, which keeps the plain colours.
 
     Attributes:
+        params: The one list that holds the parameters. Change it with `set_params` only.
         filters: The parameters in the form that the kernels take.
 
     Example:
@@ -58,7 +67,14 @@ class ProtoObjectExtractor:
         self._layers = whole_number("layers", layers, 1, MAX_LAYERS)
         self._connectivity = one_of("connectivity", connectivity, (4, 8))
         self._min_side = whole_number("min_side", min_side, 1, MAX_SIDE)
+        self.params = _SharedList()
         self.set_params(np.zeros(self.num_params) if params is None else params)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo[id(self.params)] = _SharedList(self.params)  # A copy has parameters of its own.
+        twin = object.__new__(type(self))
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
 
     @property
     def options(self) -> dict[str, Any]:
@@ -79,7 +95,7 @@ class ProtoObjectExtractor:
 
     def get_params(self) -> np.ndarray:
         """A copy of the parameters: for each layer, weights [out, in, row, column], then biases."""
-        return self._params.copy()
+        return np.array(self.params)
 
     def set_params(self, params: ArrayLike) -> None:
         """Replace the parameters with a copy of a flat vector of `num_params` finite numbers."""
@@ -87,7 +103,7 @@ class ProtoObjectExtractor:
         if vector.shape != (self.num_params,):
             raise ValueError(f"params must have shape ({self.num_params},), got {vector.shape}")
         convolution.check_params(vector)
-        self._params = vector
+        self.params[:] = vector.tolist()
         self.filters = convolution.fold(vector, self._kernel_size, self._layers)
 
     def __call__(self, frame: ArrayLike) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gym_protoobjects.vision.checks import frame_size
 
+MAX_SOURCE_PIXELS = 1 << 28  # of an image that is cropped or resized before the kernels see it
 UINT8 = np.dtype(np.uint8)
 OVERSHOOT = 0.01  # of the range; interpolation leaves float pixels slightly outside it
 STACK_ADVICE = "Extract objects from single frames, and stack the padded form afterwards"
@@ -28,10 +29,26 @@ def is_channel_first(shape: tuple[int, ...]) -> bool:
     raise ValueError(f"an image has shape (H, W), (H, W, 1|3|4) or (1|3, H, W), got {shape}")
 
 
+def refuse_stack_of_four(image: np.ndarray) -> None:
+    """Raise ValueError if the last of four channels looks like a frame, and not like opacity."""
+    first, second, third, last = np.moveaxis(image, -1, 0)
+    if last.min() < last.max() and ((first == second).all() or (third == last).mean() > 0.5):
+        raise ValueError(
+            f"the image of shape {image.shape} looks like a stack of four grey frames. "
+            f"{STACK_ADVICE}. If it is one RGBA image, drop its alpha channel"
+        )
+
+
 @lru_cache(maxsize=64)
 def image_size(shape: tuple[int, ...]) -> tuple[int, int]:
-    """The (height, width) of an image of this shape, checked against the size limit."""
-    return frame_size("the frame's size", shape[1:] if is_channel_first(shape) else shape[:2])
+    """The (height, width) of an image of this shape, checked against the limit for a source."""
+    height, width = shape[1:] if is_channel_first(shape) else shape[:2]
+    if not 1 <= height * width <= MAX_SOURCE_PIXELS:
+        raise ValueError(
+            f"the frame's height and width are {height} and {width}; "
+            f"the limit is 1 to {MAX_SOURCE_PIXELS:,} pixels"
+        )
+    return height, width
 
 
 def to_rgb(image: Any, white: float | None = None) -> np.ndarray:
@@ -101,6 +118,7 @@ class FrameReader:
             and image.flags.carray
         ):
             return image
-        frame = to_rgb(image) if self.size is None else resize(to_rgb(image), self.size)
+        frame = to_rgb(image)
+        frame = resize(frame, self.size or frame_size("the frame's size", frame.shape[:2]))
         self._ready_shape = frame.shape
         return frame

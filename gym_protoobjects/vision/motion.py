@@ -11,6 +11,7 @@ FRAME_SPAN = 2  # positions run from -1 to 1
 LOOKS = (RED, GREEN, BLUE, WIDTH, HEIGHT)
 LOOKS_WEIGHT = 0.25  # growing by two pixels counts like moving by one
 UNMATCHED = -1
+MAX_RIVALS = 256  # the earlier objects, nearest first, among which an object finds its own
 
 
 @kernel(forceinline=True)
@@ -23,37 +24,41 @@ def _squared_distance(now: np.ndarray, row: int, before: np.ndarray, other: int)
 
 
 @kernel(forceinline=True)
-def _strip(y: float, strips: int) -> int:
-    return min(max(int((y + 1) / FRAME_SPAN * strips), 0), strips - 1)
+def _cell(position: float, side: int) -> int:
+    return min(max(int((position + 1) / FRAME_SPAN * side), 0), side - 1)
 
 
 @kernel()
 def match(now: np.ndarray, before: np.ndarray, reach: float) -> np.ndarray:
     """For each row of `before`, the nearest of the rows of `now` that have it as their nearest."""
-    # Earlier objects are chained by horizontal strip. Searching outwards from an object's own
-    # strip, no further than the best so far, spares most of the pairs.
-    strips = len(before) + 1
-    head, following = np.full(strips, UNMATCHED), np.full(len(before), UNMATCHED)
+    # Earlier objects are chained by the cell of a grid. Searching in rings round an object's own
+    # cell, no further than the best so far, spares most of the pairs.
+    side = int(np.sqrt(len(before))) + 1
+    head, following = np.full((side, side), UNMATCHED), np.full(len(before), UNMATCHED)
     for other in range(len(before)):
-        strip = _strip(before[other, Y], strips)
-        head[strip], following[other] = other, head[strip]
+        y, x = _cell(before[other, Y], side), _cell(before[other, X], side)
+        head[y, x], following[other] = other, head[y, x]
 
     successor, claim = np.full(len(before), UNMATCHED), np.empty(len(before))
     for row in range(len(now)):
-        own = _strip(now[row, Y], strips)
-        nearest, best = UNMATCHED, reach * reach
-        for step in range(2 * strips):
-            offset = (step + 1) // 2  # 0, 1, 1, 2, 2, ... on alternate sides
-            strip = own + offset if step % 2 else own - offset
-            clearance = max(offset - 1, 0) * FRAME_SPAN / strips
-            if clearance * clearance >= best:
+        own_y, own_x = _cell(now[row, Y], side), _cell(now[row, X], side)
+        nearest, best, rivals = UNMATCHED, reach * reach, 0
+        for ring in range(side):
+            for y in range(max(own_y - ring, 0), min(own_y + ring + 1, side)):
+                stride = 1 if abs(y - own_y) == ring else 2 * ring
+                for x in range(own_x - ring, own_x + ring + 1, stride):
+                    other = head[y, x] if 0 <= x < side else UNMATCHED
+                    while other != UNMATCHED:
+                        distance = _squared_distance(now, row, before, other)
+                        if distance < best or (distance == best and other > nearest >= 0):
+                            nearest, best = other, distance
+                        other, rivals = following[other], rivals + 1
+            # The way to the nearest side of the square that has been searched.
+            across = (now[row, X] + 1) / FRAME_SPAN * side - own_x
+            down = (now[row, Y] + 1) / FRAME_SPAN * side - own_y
+            clearance = (ring + min(across, 1 - across, down, 1 - down)) * FRAME_SPAN / side
+            if clearance * clearance > best or rivals >= MAX_RIVALS:
                 break
-            other = head[strip] if 0 <= strip < strips else UNMATCHED
-            while other != UNMATCHED:
-                distance = _squared_distance(now, row, before, other)
-                if distance < best:
-                    nearest, best = other, distance
-                other = following[other]
         if nearest != UNMATCHED and (successor[nearest] == UNMATCHED or best < claim[nearest]):
             successor[nearest], claim[nearest] = row, best
     return successor
@@ -61,18 +66,17 @@ def match(now: np.ndarray, before: np.ndarray, reach: float) -> np.ndarray:
 
 @kernel()
 def append_velocity(
-    now: np.ndarray, before: np.ndarray, rows: int, full_speed: float, max_jump: float
+    now: np.ndarray, before: np.ndarray, full_speed: float, max_jump: float
 ) -> np.ndarray:
-    """Return `now` with `VELOCITY_FEATURES` appended, padded with zeros to `rows` rows.
+    """Return `now` with `VELOCITY_FEATURES` appended.
 
     Args:
-        now: This frame's descriptors, (N, 11) with N <= rows.
+        now: This frame's descriptors.
         before: The previous frame's.
-        rows: Rows of the result.
         full_speed: The movement, as a fraction of the frame, that gives a velocity of 1.
         max_jump: The largest movement, as a fraction of the frame, of one and the same object.
     """
-    moving = np.zeros((rows, NUM_FEATURES + len(VELOCITY_FEATURES)), np.float32)
+    moving = np.zeros((len(now), NUM_FEATURES + len(VELOCITY_FEATURES)), np.float32)
     for row in range(len(now)):
         for column in range(NUM_FEATURES):
             moving[row, column] = now[row, column]

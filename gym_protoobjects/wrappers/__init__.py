@@ -1,6 +1,7 @@
 """Gymnasium adapters over `gym_protoobjects.vision`."""
 
 from gym_protoobjects.wrappers.foveated import FoveatedObservation
+from gym_protoobjects.wrappers.object_form import ObjectForm
 from gym_protoobjects.wrappers.overlay import ProtoObjectOverlay
 from gym_protoobjects.wrappers.patch import PatchObservation
 from gym_protoobjects.wrappers.proto_object import ProtoObjectObservation
@@ -9,6 +10,7 @@ from gym_protoobjects.wrappers.velocity import ObjectVelocityObservation
 
 __all__ = [
     "FoveatedObservation",
+    "ObjectForm",
     "ObjectVelocityObservation",
     "PatchObservation",
     "ProtoObjectObservation",

@@ -10,8 +10,9 @@ from gymnasium.utils import RecordConstructorArgs
 from gym_protoobjects.vision.checks import whole_number
 from gym_protoobjects.vision.drawing import draw_objects, enlarge
 from gym_protoobjects.vision.frames import to_rgb
-from gym_protoobjects.vision.kernels import NUM_FEATURES
+from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
 from gym_protoobjects.vision.motion import UNMATCHED, match
+from gym_protoobjects.wrappers.object_form import ObjectForm
 from gym_protoobjects.wrappers.pixels import wrapper_chain
 from gym_protoobjects.wrappers.proto_object import ProtoObjectObservation
 
@@ -56,6 +57,7 @@ class ProtoObjectOverlay(gym.Wrapper, RecordConstructorArgs):
             raise ValueError(f"wrap the environment in ProtoObjectObservation first, got {env}")
         self._segmenter = segmenters[0]
         self._attended = attended
+        self._form = ObjectForm.find(env.observation_space)
         self._observation: Any = None
         self._chosen = np.empty((0, NUM_FEATURES), np.float32)
 
@@ -70,11 +72,10 @@ class ProtoObjectOverlay(gym.Wrapper, RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Note which objects led to `action`, and step the environment."""
         if self._attended is not None and self._observation is not None:
-            seen = self._observation
-            objects = seen["objects"] if isinstance(seen, dict) else seen
-            if np.ndim(objects) != 2 or objects.shape[1] < NUM_FEATURES:
+            if self._form is None or self._form.frames:
                 raise ValueError("ProtoObjectOverlay goes before wrappers that stack or flatten")
-            self._chosen = np.ascontiguousarray(objects[list(self._attended()), :NUM_FEATURES])
+            cells = np.ix_(list(self._attended()), self._form.indices(FEATURES))
+            self._chosen = np.ascontiguousarray(self._form.rows(self._observation)[cells])
         result = self.env.step(action)
         self._observation = result[0]
         return result

@@ -1,5 +1,6 @@
 """Finding the image in an environment's observations."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.wrappers import FrameStackObservation
 
-from gym_protoobjects.vision.frames import STACK_ADVICE, image_size, to_rgb
+from gym_protoobjects.vision.frames import STACK_ADVICE, image_size, refuse_stack_of_four, to_rgb
 
 RENDER_ADVICE = (
     'To use what the environment draws, make it with render_mode="rgb_array" and wrap it in '
@@ -85,7 +86,8 @@ class PixelSource:
             raise ValueError(f"pixels_key={pixels_key!r} needs a Dict observation, got {space}")
         self.space = space
         self._white = _white(space)
-        self._is_bytes = space.dtype == np.uint8 and self._white == 255
+        self._has_alpha = (space.shape or ())[2:] == (4,)
+        self._is_bytes = space.dtype == np.uint8 and self._white == 255 and not self._has_alpha
 
     @classmethod
     def of(cls, env: gym.Env, pixels_key: str | None) -> "PixelSource":
@@ -110,15 +112,20 @@ class PixelSource:
                 stacked = wrapper.observation_space
                 if isinstance(stacked, spaces.Dict) and self.key in stacked.spaces:
                     stacked = stacked[self.key]
-                if stacked.shape == self.space.shape:
+                if math.prod(stacked.shape or ()) == math.prod(self.space.shape or ()):
                     raise ValueError(f"the observation is a stack of frames. {STACK_ADVICE}")
 
     def image(self, observation: Any) -> Any:
         """The image in an observation, with values from 0 to 255."""
         image = observation if self.key is None else observation[self.key]
-        return image if self._is_bytes else to_rgb(image, self._white)
+        return image if self._is_bytes else self._convert(image)
 
     def images(self, observations: Any) -> Any:
         """`image` for a vector environment's batch."""
         images = observations if self.key is None else observations[self.key]
-        return images if self._is_bytes else [to_rgb(image, self._white) for image in images]
+        return images if self._is_bytes else [self._convert(image) for image in images]
+
+    def _convert(self, image: Any) -> np.ndarray:
+        if self._has_alpha:
+            refuse_stack_of_four(np.asarray(image))
+        return to_rgb(image, self._white)

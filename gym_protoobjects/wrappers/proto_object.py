@@ -1,6 +1,5 @@
 """The wrapper that turns pixels into a set of proto-objects."""
 
-import gc
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -10,11 +9,11 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike
 
 from gym_protoobjects.vision.extractor import ProtoObjectExtractor
-from gym_protoobjects.vision.kernels import NUM_FEATURES
+from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
 from gym_protoobjects.vision.padding import pad
 from gym_protoobjects.vision.stages import Stages
-from gym_protoobjects.wrappers.object_form import check_max_objects, object_space, warn_of_overflow
-from gym_protoobjects.wrappers.pixels import PixelSource, wrapper_chain
+from gym_protoobjects.wrappers.object_form import ObjectForm, check_max_objects, warn_of_overflow
+from gym_protoobjects.wrappers.pixels import PixelSource
 
 
 class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
@@ -33,6 +32,9 @@ class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
         pixels_key: Which entry of a Dict observation is the image, if it has several.
         keep_others: Keep a Dict observation's other entries, beside ``"objects"``.
         params: The convolution's parameters. All zero by default, which keeps the plain colours.
+
+    Attributes:
+        frame: The latest image, or None before the first.
 
     Example:
         >>> env = ProtoObjectObservation(gym.make("CarRacing-v0"))
@@ -67,13 +69,13 @@ class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
             max_objects=self.max_objects,
             pixels_key=pixels_key,
             keep_others=bool(keep_others),
-            params=self.get_params().tolist(),
+            params=self.extractor.params,
         )
         gym.ObservationWrapper.__init__(self, env)
         self._source = PixelSource.of(env, pixels_key)
         self._others = self._source.others if keep_others else {}
-        self.observation_space = object_space(NUM_FEATURES, self.max_objects, self._others)
-        self._image: Any = None
+        self.observation_space = ObjectForm(FEATURES, self.max_objects, self._others).space()
+        self.frame: Any = None
         self._dropped = 0
         self._warned = False
 
@@ -89,28 +91,17 @@ class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
     def set_params(self, params: ArrayLike) -> None:
         """Replace the convolution's parameters, in `spec` too."""
         self.extractor.set_params(params)
-        self._saved_kwargs["params"] = self.get_params().tolist()
-        if self._cached_spec is not None:
-            self._forget_specs()
-
-    def _forget_specs(self) -> None:
-        # Each wrapper around this one caches its own copy of the spec, and Gymnasium keeps no link
-        # outwards. The search is slow, but runs only if a spec was read since the last change.
-        for candidate in gc.get_objects():
-            if issubclass(type(candidate), gym.Wrapper) and self in wrapper_chain(candidate):
-                candidate._cached_spec = None
-        self._cached_spec = None
 
     def stages(self) -> Stages:
         """Every stage of the latest frame, before `max_objects` drops anything."""
-        if self._image is None:
+        if self.frame is None:
             raise ResetNeeded("there is no frame yet: call reset() before stages()")
-        return self.extractor.stages(self._image)
+        return self.extractor.stages(self.frame)
 
     def observation(self, observation: Any) -> Any:
         """Turn one of the wrapped environment's observations into objects."""
-        self._image = self._source.image(observation)
-        objects = self.extractor(self._image)
+        self.frame = self._source.image(observation)
+        objects = self.extractor(self.frame)
         if self.max_objects is None:
             if not self._others:
                 return objects

@@ -1,20 +1,21 @@
 """The twin of `ProtoObjectObservation` for vector environments."""
 
+from contextlib import closing
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import VectorEnv, VectorObservationWrapper
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorObservationWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from gym_protoobjects.vision.batch import BatchExtractor
-from gym_protoobjects.vision.kernels import NUM_FEATURES
+from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
 from gym_protoobjects.vision.padding import pad_batch
 from gym_protoobjects.vision.stages import Stages
-from gym_protoobjects.wrappers.object_form import check_max_objects, object_space, warn_of_overflow
+from gym_protoobjects.wrappers.object_form import ObjectForm, check_max_objects, warn_of_overflow
 from gym_protoobjects.wrappers.pixels import PixelSource, descends_from
 
 
@@ -70,10 +71,14 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
             self._source = PixelSource(spaces.Box(0, 255, shape[1:], np.uint8), pixels_key)
         else:
             self._source = PixelSource(env.single_observation_space, pixels_key)
-            for member in getattr(env.unwrapped, "envs", ())[:1]:
-                self._source.refuse_lookalikes(member)
+            inner = env.unwrapped
+            if isinstance(inner, SyncVectorEnv):
+                self._source.refuse_lookalikes(inner.envs[0])
+            elif isinstance(inner, AsyncVectorEnv):  # Its members are in other processes.
+                with closing(inner.env_fns[0]()) as member:
+                    self._source.refuse_lookalikes(member)
         self._others = self._source.others if keep_others else {}
-        self.single_observation_space = object_space(NUM_FEATURES, self.max_objects, self._others)
+        self.single_observation_space = ObjectForm(FEATURES, self.max_objects, self._others).space()
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._images: Any = None
         self._dropped = np.zeros(env.num_envs, np.int64)

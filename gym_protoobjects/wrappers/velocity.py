@@ -1,5 +1,6 @@
 """The wrapper that appends each object's velocity."""
 
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -7,9 +8,9 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
 from gym_protoobjects.vision.checks import fraction
-from gym_protoobjects.vision.kernels import NUM_FEATURES
+from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
 from gym_protoobjects.vision.motion import VELOCITY_FEATURES, append_velocity
-from gym_protoobjects.wrappers.object_form import object_space, read_object_space
+from gym_protoobjects.wrappers.object_form import ObjectForm
 
 
 class ObjectVelocityObservation(gym.ObservationWrapper, RecordConstructorArgs):
@@ -35,11 +36,12 @@ class ObjectVelocityObservation(gym.ObservationWrapper, RecordConstructorArgs):
         self._max_jump = fraction("max_jump", max_jump)
         RecordConstructorArgs.__init__(self, full_speed=self._full_speed, max_jump=self._max_jump)
         gym.ObservationWrapper.__init__(self, env)
-        max_objects, others = read_object_space(env.observation_space, NUM_FEATURES)
-        columns = NUM_FEATURES + len(VELOCITY_FEATURES)
-        self.observation_space = object_space(columns, max_objects, others)
-        self._is_dict = isinstance(self.observation_space, gym.spaces.Dict)
-        self._is_padded = max_objects is not None
+        self._form = form = ObjectForm.of(env.observation_space)
+        if form.columns != FEATURES:
+            raise ValueError(
+                f"expected the observations of a ProtoObjectObservation, got columns {form.columns}"
+            )
+        self.observation_space = replace(form, columns=FEATURES + VELOCITY_FEATURES).space()
         self._before = np.empty((0, NUM_FEATURES), np.float32)
 
     def reset(
@@ -51,10 +53,7 @@ class ObjectVelocityObservation(gym.ObservationWrapper, RecordConstructorArgs):
 
     def observation(self, observation: Any) -> Any:
         """Append velocities, and remember these objects for the next call."""
-        objects = observation["objects"] if self._is_dict else observation
-        if objects.shape[1:] != (NUM_FEATURES,):
-            raise ValueError(f"objects must have shape (N, {NUM_FEATURES}), got {objects.shape}")
-        now = objects[: np.count_nonzero(observation["mask"])] if self._is_padded else objects
-        moving = append_velocity(now, self._before, len(objects), self._full_speed, self._max_jump)
+        now = self._form.rows(observation)
+        moving = append_velocity(now, self._before, self._full_speed, self._max_jump)
         self._before = now
-        return {**observation, "objects": moving} if self._is_dict else moving
+        return self._form.holding(observation, moving)

@@ -1,9 +1,12 @@
 """The `protoobjects` command. Each command imports what it needs, so that `--help` is instant."""
 
+import ast
 import importlib
 import json
+import math
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,15 +46,24 @@ Scheduler = Annotated[
 Workers = Annotated[int | None, Option(help="Processes; by default, one for each core.")]
 
 
+def _value(text: str) -> Any:
+    """A number, truth value, list or tuple as JSON or Python writes it, or else the text."""
+    words = {"true": True, "false": False, "none": None, "null": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError):
+            return parse(text)
+    return text
+
+
 def _options(pairs: list[str] | None) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for pair in pairs or []:
         key, equals, text = pair.partition("=")
         if not equals:
             raise ValueError(f"an option is written KEY=VALUE, got {pair!r}")
-        options[key] = text
-        with suppress(ValueError):  # What is no number, list or truth value is text.
-            options[key] = json.loads(text.lower() if text in ("True", "False") else text)
+        options[key.strip()] = _value(text.strip())
     return options
 
 
@@ -70,8 +82,10 @@ def _load(name: str, env: str | None, env_options: list[str] | None) -> "Agent":
 
 @app.command()
 def train(
-    source: Annotated[str, Argument(help="A preset, an environment's id, or a CONFIG.toml.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The run's directory.")],
+    source: Annotated[str, Argument(help="A preset, an environment's id, a CONFIG.toml or a run.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's directory, unless that is the source.")
+    ] = None,
     generations: Annotated[int | None, Option(help="Stop after this many in all.")] = None,
     minutes: Annotated[float | None, Option(help="Stop after this long in all.")] = None,
     steps: Annotated[int | None, Option(help="Stop after this many environment steps.")] = None,
@@ -86,8 +100,14 @@ def train(
     imports: Imports = None,
 ) -> None:
     """Train an agent. Run the same command again to resume."""
-    from protoobject_policies.training.directory import AGENT, Checkpoint
+    from protoobject_policies.files import user_path
+    from protoobject_policies.training.directory import AGENT, SETTINGS, Checkpoint
 
+    if out is None:
+        if not (user_path(source) / SETTINGS).is_file():
+            raise ValueError(f"{source} is no run to resume, so say where to keep one: --out DIR")
+        out = user_path(source)
+        source = str(out.absolute())
     _import(imports)
     given = _given(generations=generations, minutes=minutes, steps=steps, seed=seed)
     given |= _given(population=population, episodes=episodes, optimizer=optimizer)
@@ -95,7 +115,9 @@ def train(
     experiment = api.load_experiment(source, start=start, env_options=_options(env_option), **given)
     api.train(*experiment, out)
     run = Checkpoint.read(out)
-    print(f"{out / AGENT}: validation score {run.best()[0]:.5g}, {len(run.log)} generations")
+    score = run.best().score
+    result = "no time to validate" if math.isnan(score) else f"validation score {score:.5g}"
+    print(f"{out / AGENT}: {result}, {len(run.log) - run.unfinished} generations")
 
 
 @app.command()
@@ -183,9 +205,11 @@ def segment(
     env_option: EnvOptions = None,
 ) -> None:
     """Show what the wrapper sees, as a picture and a table."""
+    from protoobject_policies.files import output_path, user_path
     from protoobject_policies.pictures import segment
 
-    if out.exists() and Path(source).exists() and out.samefile(source):
+    out = output_path(out, ".png")
+    if out.exists() and user_path(source).exists() and out.samefile(user_path(source)):
         raise ValueError(f"the picture would overwrite {source}; choose another --out")
     options = _given(size=size, bits=bits, connectivity=connectivity, min_side=min_side)
     evolved = segment.extractor_options(api.Agent.load(agent)) if agent else {}
@@ -214,6 +238,7 @@ def main() -> None:
     """Run the command line, and report any fault in one line."""
     sys.path.append(str(Path.cwd()))  # For `module:Id`; last, so that it shadows nothing.
     signal.signal(signal.SIGTERM, exit_on_signal)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()
     except Exception as error:

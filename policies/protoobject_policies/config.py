@@ -1,23 +1,26 @@
 """Experiments as TOML: a preset's name, an environment's id, or a user's own file."""
 
 import importlib
-import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 import protoobject_policies
-from protoobject_policies.agent import Agent
+from protoobject_policies.agent import SHIPPED, Agent, shipped_agents
 from protoobject_policies.errors import explain, suggest
 from protoobject_policies.evolution.runner import Evolution
+from protoobject_policies.files import AnyPath, user_path
 from protoobject_policies.policies import Policy
-from protoobject_policies.recipe import Part, Recipe
+from protoobject_policies.tasks.recipe import Part, Recipe, evolvable
 from protoobject_policies.training.learner import Settings
+from protoobject_policies.training.record import SETTINGS, read_record
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_CONFIG_BYTES = 2**20
@@ -56,48 +59,83 @@ def presets() -> list[str]:
 
 
 def load_experiment(
-    source: str | os.PathLike[str],
+    source: AnyPath,
     *,
-    start: str | os.PathLike[str] | None = None,
+    start: AnyPath | None = None,
     env_options: Mapping[str, Any] | None = None,
     **overrides: Any,
 ) -> tuple[Agent, Settings]:
     """Return the untrained agent and the settings to `train` it with.
 
     Args:
-        source: A preset's name, a TOML file, or the id of a pixel environment, which gets the
-            paper's agent and the default settings.
-        start: An agent's name or path, to take the starting parameters from.
+        source: A preset's name, a TOML file, a run's directory, or the id of a pixel environment,
+            which gets the paper's agent and the default settings.
+        start: An agent's name or path, to take the starting parameters from. Unlike a config's own
+            `start`, it comes after the config's `params` and `[blocks]`.
         env_options: Added to the environment's options.
         **overrides: Replace settings, in every stage.
     """
     path = _locate(source)
+    if path and path.is_dir():
+        if start is not None:
+            raise ValueError(f"{path} is a run, which has its own start")
+        return _of_run(path, env_options or {}, overrides)
     table = _read(path) if path else {"env": str(source)}
-    for key in sorted(table.keys() & Evolution.model_fields.keys()):
+    if key := min(table.keys() & Evolution.model_fields.keys(), default=None):
         raise ValueError(f"the setting {key} belongs under [evolution]")
     config = _validated(_Config, table, "")
-    if start is None and config.start:
-        start = _beside(path, config.start)
     if config.ppo and isinstance(config.ppo.get("teacher"), str):
         config.ppo["teacher"] = _beside(path, config.ppo["teacher"])
     settings = _settings(config, overrides)
-    return _agent(config, None if start is None else Agent.load(start), env_options or {}), settings
+    origin = _beside(path, config.start) if start is None and config.start else start
+    source_agent = None if origin is None else Agent.load(origin)
+    recipe, policy = _parts(config, source_agent, env_options or {})
+    agent = Agent.build(recipe, policy)
+    given = agent.wrapper_params
+    _set_blocks(agent.policy, config.blocks)
+    if source_agent:
+        try:
+            agent.inherit(source_agent)
+        except ValueError as error:
+            raise ValueError(f"cannot start from {start or config.start}: {error}") from error
+        if start is None:
+            _set_blocks(agent.policy, config.blocks)
+            _keep_given_params(agent, recipe, given)
+    return agent, settings
 
 
-def _locate(source: str | os.PathLike[str]) -> Path | None:
+def _of_run(
+    path: Path, env_options: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> tuple[Agent, Settings]:
+    record = read_record(path)
+    methods = {name: table for table, name in _METHODS.items()}
+    if record.get("method") not in methods:
+        raise ValueError(f"{path} learns by {record.get('method')}; resume it from its own program")
+    method = getattr(protoobject_policies, record["method"])
+    table = _overridden(method.from_run(record["training"], path), overrides)
+    settings = _validated(method, table, f"{methods[record['method']]}.")
+    return Agent.load(path).on(**env_options), settings
+
+
+def _locate(source: AnyPath) -> Path | None:
     if source in presets():
         return PRESETS / f"{source}.toml"
-    path = Path(source).expanduser()
-    if path.is_file() or path.suffix.lower() == ".toml":
+    path = user_path(source)
+    if path.is_file() or path.suffix.lower() == ".toml" or (path / SETTINGS).is_file():
         return path
+    if path.is_absolute() or str(source).startswith(".") or (path.is_dir() and path.parent.name):
+        raise FileNotFoundError(f"{path} is no config, and no run: it has no {SETTINGS}")
     if str(source).islower() and ":" not in str(source) and (hint := suggest(path.name, presets())):
         raise ValueError(f"there is no preset {str(source)!r}{hint}")
     return None
 
 
 def _beside(config: Path | None, agent: str) -> str | Path:
-    """An agent that a config names is looked for in the config's own folder first."""
-    return config.parent / agent if config and (config.parent / agent).exists() else agent
+    """An agent that a config names is looked for in its own folder, then among the shipped ones."""
+    if config and (config.parent / agent).exists():
+        return config.parent / agent
+    own = config and config.parent != PRESETS and Path(agent).exists()
+    return SHIPPED / f"{agent}.npz" if agent in shipped_agents() and not own else agent
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -121,17 +159,29 @@ def _settings(config: _Config, overrides: Mapping[str, Any]) -> Settings:
     named = [method for method in _METHODS if getattr(config, method) is not None] or ["evolution"]
     if len(named) > 1:
         raise ValueError(f"a config has one of [{named[0]}] and [{named[1]}], not both")
-    table = {**(getattr(config, named[0]) or {}), **overrides}
+    table = _overridden(getattr(config, named[0]) or {}, overrides)
     stages = table.get("stages")
-    if isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages):
-        table["stages"] = [{k: v for k, v in s.items() if k not in overrides} for s in stages]
-        for stage in table["stages"]:
-            _import_named(str(stage.get("optimizer")))
-    _import_named(str(table.get("optimizer")))
+    for each in [table, *(stages if isinstance(stages, list) else [])]:
+        _import_named(str(each.get("optimizer")) if isinstance(each, dict) else "")
     return _validated(getattr(protoobject_policies, _METHODS[named[0]]), table, f"{named[0]}.")
 
 
-def _agent(config: _Config, start: Agent | None, env_options: Mapping[str, Any]) -> Agent:
+def _overridden(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace settings in every stage. Another optimiser does not take the old one's options."""
+    stages = table.get("stages")
+    if not (isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages)):
+        stages = []
+    optimizer, kept = Evolution().describe()["optimizer"], []
+    for stage in [table, *stages]:
+        optimizer = stage.get("optimizer", optimizer)
+        dropped = ["optimizer_options"] * (overrides.get("optimizer", optimizer) != optimizer)
+        kept.append({k: v for k, v in stage.items() if k not in [*overrides, *dropped]})
+    return kept[0] | ({"stages": kept[1:]} if stages else {}) | dict(overrides)
+
+
+def _parts(
+    config: _Config, start: Agent | None, env_options: Mapping[str, Any]
+) -> tuple[Recipe, Part]:
     """What the config leaves out is as in the starting agent, or else as in the paper."""
     if config.wrappers is not None:
         wrappers = tuple(wrapper.find(gym.Wrapper) for wrapper in config.wrappers)
@@ -146,14 +196,21 @@ def _agent(config: _Config, start: Agent | None, env_options: Mapping[str, Any])
         policy = (config.policy or _Part(name="AttentionPolicy")).find(Policy)
 
     _import_named(config.env)
-    recipe = Recipe(config.env, {**config.env_options, **env_options}, wrappers)
-    with recipe.make() as env:
-        agent = Agent(env, policy.cls(env.observation_space, env.action_space, **policy.options))
-    agent.recipe = agent.recipe.on(config.env)
-    _set_blocks(agent.policy, config.blocks)
-    if start:
-        agent.inherit(start)
-    return agent
+    options = {**config.env_options, **env_options}
+    recipe = Recipe(config.env, options, wrappers)
+    if start and start.recipe.is_on(recipe.registration().id):
+        recipe = replace(recipe, options=start.recipe.options | options)
+    return recipe, policy
+
+
+def _keep_given_params(agent: Agent, recipe: Recipe, given: NDArray) -> None:
+    """Put back the starting values of each wrapper that the config gives `params`."""
+    parts = [part for part in recipe.wrappers if part.is_evolvable]
+    chosen = ["params" in part.options for part in parts]
+    if any(chosen):
+        with recipe.make() as env:
+            sizes = [wrapper.num_params for wrapper in evolvable(env)]
+        agent.wrapper_params = np.where(np.repeat(chosen, sizes), given, agent.wrapper_params)
 
 
 def _set_blocks(policy: Policy, blocks: Mapping[str, list[Any]]) -> None:

@@ -1,58 +1,89 @@
 """Files that survive a crash: written whole or not at all, versioned, and free of pickles."""
 
-import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gym_protoobjects.archives import read_npz
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+AnyPath = str | os.PathLike[str]
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` so that a reader, or a crash, finds either the old content or the new."""
-    draft = path.with_name(f".{path.name}.tmp")
+def user_path(path: AnyPath) -> Path:
+    """Return the path that a user means by this, which may start with `~`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on "~draft"
+
+
+def output_path(path: AnyPath, *suffixes: str) -> Path:
+    """Check a file's type and make its folder, before any work is spent on its content."""
+    path = user_path(path)
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"the output must end in {' or '.join(suffixes)}, got {path.name!r}")
+    if path.is_dir():
+        raise ValueError(f"the output {path} is a folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a draft to write, which then replaces `path`. A fault leaves the old file as it was."""
+    target = path.resolve()  # A link stays a link.
+    draft = target.with_name(f".{target.stem}.tmp{target.suffix}")
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        draft.write_bytes(b"")
+        yield draft
+        _flush(draft, os.O_RDWR)
+        draft.replace(target)
     except OSError as error:
+        if error.errno is None or error.filename not in (None, str(draft)):
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+    with suppress(OSError):  # Windows and some network drives cannot flush a folder.
+        _flush(target.parent, os.O_RDONLY)
 
 
-def to_json(value: Any, indent: int | None = None) -> str:
-    """Return JSON text, with NumPy's arrays and scalars as plain lists and numbers."""
+def _flush(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
-    def plain(item: Any) -> Any:
-        if isinstance(item, np.ndarray | np.generic):
-            return item.tolist()
-        if isinstance(item, os.PathLike):
-            return os.fspath(item)
-        raise ValueError(f"{item!r} cannot be saved: options must be numbers, text, lists or dicts")
 
-    return json.dumps(value, default=plain, indent=indent)
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` with UTF-8 text."""
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode())
 
 
 def write_archive(path: Path, config: Mapping[str, Any], arrays: Mapping[str, ArrayLike]) -> None:
     """Write an .npz of `format_version`, `config` as JSON text, and the arrays."""
-    content = io.BytesIO()
-    entries: dict[str, Any] = {"format_version": FORMAT_VERSION, "config": to_json(config).encode()}
-    np.savez(content, allow_pickle=False, **entries, **arrays)
-    write_atomically(path, content.getvalue())
+    entries: dict[str, Any] = {"format_version": FORMAT_VERSION, **arrays}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, config=json.dumps(config).encode(), **entries)
 
 
-def read_archive(path: Path, kind: str, limit: int) -> tuple[dict[str, Any], dict[str, NDArray]]:
-    """Return the configuration and arrays of a file from `write_archive`.
+class Archive(NamedTuple):
+    """The content of a file from `write_archive`."""
+
+    version: int
+    config: dict[str, Any]
+    arrays: dict[str, NDArray]
+
+
+def read_archive(path: Path, kind: str, limit: int) -> Archive:
+    """Read a file from `write_archive`.
 
     Args:
         path: The file.
@@ -67,9 +98,14 @@ def read_archive(path: Path, kind: str, limit: int) -> tuple[dict[str, Any], dic
         raise ValueError(f"{path} is not {kind} of this library: it has no {error}") from error
     except (ValueError, TypeError, RecursionError) as error:
         raise ValueError(f"{path} is not {kind}: {error}") from error
+    check_version(path, version)
+    return Archive(version, config, arrays)
+
+
+def check_version(path: Path, version: int) -> None:
+    """Raise ValueError if a file is of a later release."""
     if version > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, newer than this release's {FORMAT_VERSION}; "
             "upgrade gym-protoobjects"
         )
-    return config, arrays

@@ -7,7 +7,7 @@ from itertools import pairwise
 import gymnasium as gym
 from gymnasium import spaces
 
-from gym_protoobjects import FEATURES, ProtoObjectObservation
+from gym_protoobjects import FEATURES, ObjectForm, ProtoObjectObservation
 from gym_protoobjects.extras import require
 from gym_protoobjects.vision.checks import whole_number
 from protoobject_policies.agent import Agent
@@ -23,7 +23,7 @@ from torch import Tensor, nn  # noqa: E402
 
 MAX_UNITS = 4096
 
-_SIZES = slice(FEATURES.index("area"), FEATURES.index("box_area") + 1)
+_SIZES = ("area", "width", "height", "box_area")
 # Shares of the frame are clipped here before their logarithm; it is one pixel of 1000 x 1000.
 _LEAST_SHARE = 1e-6
 # Logarithms are divided by this, so that shares from 1/3000 to 1 span [-1, 1].
@@ -51,9 +51,8 @@ class ProtoObjectFeatures(BaseFeaturesExtractor):
     """
 
     def __init__(self, observation_space: gym.Space, layers: Sequence[int] = (32, 32)) -> None:
-        others = dict(observation_space) if isinstance(observation_space, spaces.Dict) else {}
-        shape = _objects_shape(others.pop("objects", None), others.pop("mask", None))
-        if shape is None:
+        form = ObjectForm.find(observation_space)
+        if form is None or form.max_objects is None or len(form.columns) < len(FEATURES):
             raise ValueError(
                 "ProtoObjectFeatures needs the padded form, "
                 f"ProtoObjectObservation(env, max_objects=K); got the space {observation_space}"
@@ -61,14 +60,16 @@ class ProtoObjectFeatures(BaseFeaturesExtractor):
         if not (isinstance(layers, Sequence) and layers):
             raise ValueError(f"layers must list one or more sizes, as (32, 32); got {layers!r}")
         units = [whole_number("a layer's size", size, 1, MAX_UNITS) for size in layers]
-        frames, _, columns = shape
+        frames, columns, others = form.frames or 1, len(form.columns), dict(form.others)
         rest = CombinedExtractor(spaces.Dict(others)) if others else None
         super().__init__(
             observation_space, frames * 2 * units[-1] + (rest.features_dim if rest else 0)
         )
         self.others = rest
+        # A model of the first release has a space without names, which began with `FEATURES`.
+        self._sizes = (form if any(form.columns) else ObjectForm()).indices(_SIZES)
         self.encoder = nn.Sequential()
-        for inputs, outputs in pairwise([columns + len(FEATURES[_SIZES]), *units]):
+        for inputs, outputs in pairwise([columns + len(_SIZES), *units]):
             self.encoder.extend([nn.Linear(inputs, outputs), nn.ReLU(inplace=True)])
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
@@ -77,24 +78,17 @@ class ProtoObjectFeatures(BaseFeaturesExtractor):
         mask = observations["mask"].flatten(end_dim=-2).bool()
         frame, row = mask.nonzero(as_tuple=True)
         objects = observations["objects"].flatten(end_dim=-3)[frame, row]
-        shares = ((objects[:, _SIZES] + 1) / 2).clamp(min=_LEAST_SHARE)
+        shares = ((objects[:, self._sizes] + 1) / 2).clamp(min=_LEAST_SHARE)
         codes = self.encoder(torch.cat([objects, 1 + shares.log() / _LOG_SCALE], dim=1))
 
-        zeros = codes.new_zeros(len(mask), codes.shape[1])  # No code is below zero.
+        zeros = codes.new_zeros(mask.shape[0], codes.shape[1])  # No code is below zero.
         largest = zeros.scatter_reduce(0, frame[:, None].expand_as(codes), codes, "amax")
         mean = zeros.index_add(0, frame, codes) / mask.sum(dim=1, keepdim=True).clamp(min=1)
-        features = torch.cat([largest, mean], dim=1).reshape(len(observations["mask"]), -1)
+        features = torch.cat([largest, mean], dim=1)
+        features = features.reshape(observations["mask"].shape[0], -1)
         if self.others is None:
             return features
         return torch.cat([features, self.others(observations)], dim=1)
-
-
-def _objects_shape(objects: gym.Space | None, mask: gym.Space | None) -> tuple[int, ...] | None:
-    """Return (frames, rows, columns), if these spaces are the padded form or a stack of it."""
-    if not isinstance(objects, spaces.Box) or mask is None or len(objects.shape) not in (2, 3):
-        return None
-    fits = mask.shape == objects.shape[:-1] and objects.shape[-1] >= len(FEATURES)
-    return (1, *objects.shape)[-3:] if fits else None
 
 
 def wrap_padded(env: gym.Env, agent: Agent, max_objects: int) -> gym.Env:

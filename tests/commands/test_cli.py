@@ -15,7 +15,7 @@ import toys
 from gym_protoobjects.vision.drawing import ATTENTION
 from protoobject_policies import load_experiment, watch
 from protoobject_policies.cli import app
-from protoobject_policies.pictures.panels import write_video
+from protoobject_policies.pictures.media import write_video
 from protoobject_policies.rollouts.episodes import play
 
 

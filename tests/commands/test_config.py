@@ -8,7 +8,7 @@ from protoobject_policies import Agent, load_experiment
 from protoobject_policies.agent import shipped_agents
 from protoobject_policies.config import presets
 from protoobject_policies.errors import one_line
-from protoobject_policies.files import to_json
+from protoobject_policies.training.record import differences, record_of
 
 ENV = 'env = "toys:Sides-v0"\n'
 
@@ -29,7 +29,9 @@ def test_each_preset_starts(name):
 
 @pytest.mark.parametrize("name", shipped_agents())
 def test_each_shipped_agent_has_the_preset_that_made_it(name):
-    assert to_json(Agent.load(name).describe()) == to_json(load_experiment(name)[0].describe())
+    agent, settings = load_experiment(name)
+    shipped, made = (record_of(x, settings) for x in (Agent.load(name), agent))
+    assert not list(differences(shipped, made, settings))
 
 
 @pytest.mark.parametrize("env_id", ["toys:Sides-v0", "ALE/Pong-v5", "FastCarRacing-v3"])
@@ -92,7 +94,10 @@ def test_a_warm_start_is_found_beside_the_config_and_gives_the_design(tmp_path):
         (ENV + '[[wrappers]]\nname = "ProtoObjectObservations"', "did you mean"),
         (ENV + '[[wrappers]]\nname = "ProtoObjectObservation"\nbits = 9', "bits"),
         (ENV + "[env_options]\ndeley = 1", "deley"),
-        (ENV + 'start = "car-racing"\n[policy]\nname = "AttentionPolicy"', "mirror is"),
+        (
+            'env = "CarRacing-v0"\nstart = "car-racing"\n[policy]\nname = "AttentionPolicy"',
+            "mirror is",
+        ),
     ],
 )
 def test_each_mistake_gets_one_clear_line(tmp_path, text, message):
@@ -105,3 +110,54 @@ def test_each_mistake_gets_one_clear_line(tmp_path, text, message):
 def test_utf16_is_named(tmp_path):
     with pytest.raises(ValueError, match="UTF-8"):
         load(tmp_path, ENV, "utf-16")
+
+
+WARM = 'env = "CarRacing-v0"\nstart = "car-racing"\n'
+WRAPPER = '[[wrappers]]\nname = "ProtoObjectObservation"\n'
+
+
+def test_a_configs_own_values_come_after_its_start_and_before_the_flags(tmp_path):
+    text = f"{WARM}{WRAPPER}params = {[0.5] * 12}\n[blocks]\noutput_bias = [0, 1, -1]"
+    agent, shipped = load(tmp_path, text)[0], Agent.load("car-racing")
+    assert agent.wrapper_params.tolist() == [0.5] * 12
+    assert agent.policy.block("output_bias").tolist() == [0, 1, -1]
+    assert np.array_equal(agent.policy.block("output"), shipped.policy.block("output"))
+    flagged = load(tmp_path, text, start="car-racing")[0]
+    assert np.array_equal(flagged.get_params(), shipped.get_params())
+
+
+def test_a_start_gives_its_options_to_the_same_id(tmp_path):
+    toys.agent(delay=0.001).save(tmp_path / "old.npz")
+    agent, _ = load_experiment("toys:Sides", start=tmp_path / "old.npz")
+    assert agent.recipe.options == {"delay": 0.001}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{WARM}{WRAPPER}bits = 2", "from car-racing: its ProtoObjectObservation has bits 1"),
+        (ENV + 'start = "old.npz"\nwrappers = [{ name = "ProtoObjectObservation" }, '
+         '{ name = "ObjectVelocityObservation" }]', "from old.npz: it observes 11 columns"),
+        ('env = "Wage-v0"\nstart = "old.npz"', r"acts in Discrete\(2\), and this in Discrete\(3\)"),
+        (f'{ENV}{WRAPPER}keep_others = "no"', "keep_others must be true or false"),
+        ('env = "CarRacing-v0"\nenv_options = { continuous = "off" }', "true or false"),
+    ],
+)  # fmt: skip
+def test_a_start_or_an_option_that_does_not_fit(tmp_path, text, message):
+    toys.agent().save(tmp_path / "old.npz")
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path, text)
+
+
+@pytest.mark.parametrize("population", [4, 7, 24])
+def test_a_preset_takes_another_optimiser(population):
+    agent, settings = load_experiment("car-racing", optimizer="de", population=population)
+    for search in settings.schedule().values():
+        optimizer = search.optimizer(5, population, 1, np.random.default_rng(0))
+        assert not search.optimizer_options
+        for _ in range(2):
+            vectors = optimizer.ask()
+            optimizer.tell(vectors.sum(axis=1))
+        assert vectors.shape == (population, 5)
+    with settings.learner(agent):
+        pass

@@ -36,6 +36,9 @@ def assert_same_track(ours, theirs):
     _, angles, x, y = np.transpose(theirs.track)
     np.testing.assert_allclose(tiles["position"], x + 1j * y, atol=1e-8)
     np.testing.assert_allclose(tiles["angle"], angles, atol=1e-8)
+    np.testing.assert_allclose(
+        np.exp(1j * np.array(ours.track)[1:]), np.exp(1j * np.array(theirs.track)[1:]), atol=1e-7
+    )
     shapes = np.stack([tiles["corners"], tiles["kerb"]], axis=1)
     drawn = np.stack([np.ones(len(tiles), bool), tiles["has_kerb"]], axis=1)
     expected = as_complex([corners for corners, _ in theirs.road_poly])
@@ -46,6 +49,17 @@ def assert_same_track(ours, theirs):
 
 def distance(ours, theirs):
     return abs(ours.car["position"] - complex(*theirs.car.hull.position))
+
+
+@pytest.mark.parametrize("random_colours", [False, True])
+def test_the_plain_attributes_are_the_same(random_colours):
+    pair = [kind(domain_randomize=random_colours) for kind in (FastCarRacing, BlindReference)]
+    for env in pair:
+        env.reset(seed=3)
+        for _ in range(5):
+            env.step(np.float32([0, 1, 0]))
+    for name in ("road_color", "bg_color", "grass_color", "reward", "prev_reward", "t", "new_lap"):
+        np.testing.assert_allclose(*(getattr(env, name) for env in pair), err_msg=name)
 
 
 def test_each_seed_gives_the_same_track_and_start():

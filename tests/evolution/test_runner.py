@@ -6,10 +6,10 @@ import toys
 from protoobject_policies import Agent, Block, Optimizer, Policy, evaluate, evolve
 from protoobject_policies.evolution.subspace import Subspace
 from protoobject_policies.rollouts import seeds
-from protoobject_policies.rollouts.episodes import Cutoff, play
+from protoobject_policies.rollouts.episodes import play
 from protoobject_policies.rollouts.player import Player
 from protoobject_policies.rollouts.pools import open_pool
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 
 SMALL = {"population": 12, "episodes": 2, "validation_episodes": 4, "validate_every": 3}
 
@@ -142,13 +142,3 @@ def test_a_users_optimiser_resumes_with_no_code_for_it(tmp_path):
     early = params(tmp_path / "a", 2)
     assert np.array_equal(params(tmp_path / "a", 5), params(tmp_path / "b", 5))
     assert not np.array_equal(early, params(tmp_path / "b", 5))
-
-
-def test_giving_up_is_charged_to_the_time_limit():
-    env = gym.wrappers.TransformReward(gym.make("Sides-v0"), lambda reward: -0.5)
-    agent = toys.agent()
-    env = agent.wrap(env)
-    assert play(agent, env, 0)[:2] == (-5, 10)
-    assert play(agent, env, 0, Cutoff(patience=3, time_limit=10))[:2] == (-5, 3)
-    assert play(agent, env, 0, Cutoff(patience=3))[:2] == (-1.5, 3)
-    assert play(agent, env, 0, Cutoff(max_steps=4))[:2] == (-2, 4)

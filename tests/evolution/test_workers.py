@@ -76,3 +76,44 @@ def test_a_dask_worker_killed_mid_generation(threads, unbroken, tmp_path):
         killer.join()
     assert killed
     assert np.array_equal(best.get_params(), unbroken)
+
+
+def cluster_of_one(folder):
+    """With no nanny, and so no way to restart its worker."""
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
+    quiet = {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    threads = {"processes": False, "protocol": "tcp", "threads_per_worker": 2}
+    return LocalCluster(n_workers=1, **threads, **options, **quiet)
+
+
+def test_a_hang_on_a_shared_cluster_spares_another_job(unbroken, tmp_path):
+    agent = toys.agent(fault="hang", every=1, marker=str(tmp_path / "struck"))
+    with cluster_of_one(tmp_path) as cluster, cluster.get_client() as other:
+        job = other.submit(_wait_for_file, tmp_path / "release")
+        best = evolve(agent, scheduler=cluster.scheduler_address, timeout=3, **SETTINGS)
+        (tmp_path / "release").touch()
+        assert job.result() == 1
+    assert np.array_equal(best.get_params(), unbroken)
+
+
+def _wait_for_file(path):
+    with path.with_name("starts").open("a") as starts:
+        starts.write("x")
+    toys.wait_for(path.exists)
+    return len(path.with_name("starts").read_text())
+
+
+def test_a_lost_scheduler_is_named(tmp_path):
+    with cluster_of_one(tmp_path) as cluster:
+        address = cluster.scheduler_address
+
+        def stop():
+            toys.wait_for((tmp_path / "run" / "log.csv").exists)
+            cluster.sync(cluster.scheduler.close)
+
+        stopper = threading.Thread(target=stop)
+        stopper.start()
+        with pytest.raises(WorkerError, match=f"scheduler at {address} was lost"):
+            evolve(toys.agent(), tmp_path / "run", scheduler=address, subspace=False)
+        stopper.join()
+    assert (tmp_path / "run" / "agent.npz").exists()

@@ -5,7 +5,6 @@ import pytest
 from gymnasium import spaces
 
 from protoobject_policies import ActionMap
-from protoobject_policies.files import to_json
 from protoobject_policies.spaces import build, describe
 
 SPACES = [
@@ -32,7 +31,7 @@ def test_any_outputs_give_a_valid_action(space):
     "space", [*SPACES, spaces.Dict(a=SPACES[0]), spaces.Tuple(SPACES)], ids=str
 )
 def test_spaces_survive_json(space):
-    assert build(json.loads(to_json(describe(space)))) == space
+    assert build(json.loads(json.dumps(describe(space)))) == space
 
 
 def test_values():

@@ -46,7 +46,7 @@ def test_a_saved_agent_is_the_same_agent(tmp_path):
 def test_the_file_is_small_and_plain(saved):
     with np.load(saved, allow_pickle=False) as npz:
         assert set(npz) == {"params", "config", "format_version"}
-        assert npz["format_version"] == 1
+        assert npz["format_version"] == 2
         assert json.loads(npz["config"].item())["policy"]["name"] == "AttentionPolicy"
     assert saved.stat().st_size < 5000
 
@@ -81,7 +81,7 @@ def test_a_file_cannot_have_a_module_imported(saved, tmp_path, monkeypatch, key)
 @pytest.mark.parametrize(
     ("config", "entries", "message"),
     [
-        ({}, {"format_version": 2}, "newer than"),
+        ({}, {"format_version": 3}, "newer than"),
         ({}, {"params": np.zeros(5)}, "parameters"),
         ({}, {"params": np.array([print], object)}, "allow_pickle"),
         ({}, {"config": b"[1"}, "not an agent"),

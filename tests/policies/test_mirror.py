@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from gym_protoobjects import FEATURES, ObjectForm
 from protoobject_policies import AttentionPolicy, PoolingPolicy
 
-OBJECTS = spaces.Sequence(spaces.Box(-1, 1, (13,)), stack=True)
+OBJECTS = ObjectForm((*FEATURES, "vx", "vy")).space()
 BOX = spaces.Box(-1, 1, (2,))
 FLIP = np.where(np.isin(np.arange(13), [3, 11]), -1, 1).astype(np.float32)
 

@@ -3,9 +3,10 @@ import pytest
 from gymnasium import spaces
 from scipy.special import softmax
 
+from gym_protoobjects import FEATURES, ObjectForm
 from protoobject_policies import PoolingPolicy
 
-OBJECTS = spaces.Sequence(spaces.Box(-1, 1, (13,)), stack=True)
+OBJECTS = ObjectForm((*FEATURES, "vx", "vy")).space()
 FREE = spaces.Box(-np.inf, np.inf, (2,))
 HEADS = [{"x": (0.2, 0.5), "red": (1, 2)}, {"y": (-0.4, 0.3), "vx": (0.5, 1), "x": (0, 0.7)}]
 

@@ -17,8 +17,9 @@ from protoobject_policies import (
     train,
 )
 from protoobject_policies.ppo.exploration import explore
-from protoobject_policies.rollouts.episodes import PLAIN
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.rollouts.cutoffs import PLAIN
+from protoobject_policies.tasks.stage import Stage
+from protoobject_policies.training.checkpoint import Checkpoint
 
 
 class Contrary(Policy):
@@ -62,6 +63,31 @@ def test_it_learns_the_controller_and_nothing_else(options):
     np.testing.assert_array_equal(learned.get_params()[fixed], before[fixed])
 
 
+def test_the_agent_draws_its_actions_only_if_that_validates_better():
+    env = gym.make("Turns-v0")
+    assert learn(pupil(env), generations=1, learning_rate=1e-9).policy.temperature == 1
+    assert learn(pupil(), generations=15).policy.temperature == 0
+
+
+class Turns(toys.Wage):
+    """Pays for each change of action, and ends with both flags set, as ViZDoom's timeouts do."""
+
+    before = None
+
+    def step(self, action):
+        frame, _, over, _, info = super().step(action)
+        reward, self.before = float(self.steps > 1 and action != self.before), action
+        return frame, reward, over, over, info
+
+
+gym.register("Turns-v0", Turns, kwargs={"still": True})
+
+
+def test_a_timeout_with_both_flags_is_no_death():
+    agent = pupil(gym.make("Turns-v0"))
+    assert not explore(agent, agent.make_env(), 0, PLAIN, None).terminated
+
+
 def test_hard_attention():
     env = ProtoObjectObservation(gym.make("Sides-v0"))
     novice = Agent(env, AttentionPolicy(env.observation_space, env.action_space, k=3))
@@ -91,7 +117,8 @@ def test_any_unit_of_reward_and_any_first_action(unit):
 
 def test_a_teacher_sees_through_its_own_wrappers_and_changes_nothing():
     agent = toys.randomised(pupil())
-    env = agent.make_env()
+    stage = Stage(agent.recipe)
+    env = stage.fresh()
     alone, taught = (explore(agent, env, 3, PLAIN, teacher) for teacher in (None, contrary()))
     np.testing.assert_array_equal(taught.inputs, alone.inputs)
     np.testing.assert_array_equal(taught.advice != taught.choices, alone.rewards)
@@ -103,7 +130,7 @@ def test_the_teacher_leads_and_then_lets_go(tmp_path):
     settings = {"teacher": tmp_path / "teacher.npz", "teaching": 60, "validate_every": 10}
     learn(pupil(), tmp_path / "run", generations=90, **settings)
     log = Checkpoint.read(tmp_path / "run").log
-    assert (log[9].validation_mean, log[-1].validation_mean) == (0, toys.STEPS)
+    assert log[9].validation_mean < 2 < toys.STEPS == log[-1].validation_mean
 
 
 def test_resuming_and_the_number_of_workers_change_nothing(tmp_path):

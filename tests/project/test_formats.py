@@ -9,7 +9,7 @@ import pytest
 import toys
 from protoobject_policies import Agent, evaluate, evolve
 from protoobject_policies.agent import shipped_agents
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 
 SAVED = Path(__file__).parent / "format-1"
 SETTINGS = {"population": 16, "validate_every": 10, "validation_episodes": 8, "screen": 2}

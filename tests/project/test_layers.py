@@ -10,8 +10,8 @@ ROOT = Path(__file__).parents[2]
 LAYERS = {
     "gym_protoobjects": "jit extras archives vision wrappers envs",
     "policies/protoobject_policies": (
-        "signals errors options files spaces policies recipe agent rollouts training evolution "
-        "ppo config pictures saccades sb3 cli __main__"
+        "signals errors options files names spaces formulas values migrations policies tasks "
+        "agent rollouts training evolution ppo config pictures saccades sb3 cli __main__"
     ),
 }
 

@@ -13,7 +13,7 @@ import digits
 from protoobject_policies import Agent, Reinforce, ReservoirPolicy, evaluate, load_experiment, train
 from protoobject_policies.saccades import accuracy, analysis, experiments
 from protoobject_policies.saccades.rollout import Rollout
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="module", autouse=True)

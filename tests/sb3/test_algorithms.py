@@ -12,8 +12,8 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from gym_protoobjects import ObjectVelocityObservation, PatchObservation, ProtoObjectObservation
-from protoobject_policies import Agent, AttentionPolicy
+from gym_protoobjects import ObjectVelocityObservation, ProtoObjectObservation
+from protoobject_policies import Agent, AttentionPolicy, load_experiment
 from protoobject_policies.sb3 import ProtoObjectFeatures, wrap_padded
 
 FEATURES = {"features_extractor_class": ProtoObjectFeatures, "net_arch": [16]}
@@ -110,7 +110,7 @@ def test_an_agents_preprocessing_is_reused_and_stays_frozen():
 
 
 def test_an_agent_without_objects_is_refused():
-    agent = agent_of(PatchObservation(gym.make("CarRacing-v0")))
+    agent = load_experiment("car-racing-patches")[0]
     with pytest.raises(ValueError, match=r"no ProtoObjectObservation.*PatchObservation"):
         wrap_padded(gym.make("CarRacing-v0"), agent, 32)
 

@@ -12,7 +12,8 @@ from stable_baselines3 import PPO
 from gym_protoobjects import ObjectVelocityObservation, ProtoObjectObservation
 from protoobject_policies import Agent
 from protoobject_policies.rollouts import seeds
-from protoobject_policies.rollouts.episodes import Cutoff, play
+from protoobject_policies.rollouts.cutoffs import Cutoff
+from protoobject_policies.rollouts.episodes import play
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -5,10 +5,14 @@ import torch
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from gym_protoobjects.wrappers.object_form import object_space
+from gym_protoobjects import FEATURES, ObjectForm
 from protoobject_policies.sb3 import ProtoObjectFeatures
 
 ROWS = 6
+
+
+def object_space(columns, rows, others):
+    return ObjectForm((*FEATURES, "vx", "vy")[:columns], rows, others).space()
 
 
 @pytest.fixture
@@ -116,3 +120,10 @@ def test_other_spaces_are_refused_with_the_remedy(space):
 def test_bad_layers_are_refused(layers):
     with pytest.raises(ValueError, match="layer"):
         ProtoObjectFeatures(object_space(11, ROWS, {}), layers)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_takes_any_batch_size(features):
+    traced = torch.jit.trace(features, [batch(3)])
+    for size in (1, 7):
+        torch.testing.assert_close(traced(batch(size)), features(batch(size)))

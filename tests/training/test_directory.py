@@ -9,7 +9,7 @@ from protoobject_policies import Agent, evolve
 from protoobject_policies.errors import EpisodeError
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.episodes import play
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 
 
 def run(out, agent=None, **settings):

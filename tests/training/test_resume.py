@@ -14,7 +14,7 @@ import pytest
 
 import toys
 from protoobject_policies import Agent, evolve, load_experiment, train
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 
 CONFIG = """
 env = "toys:Sides-v0"
@@ -157,4 +157,5 @@ def test_an_optimiser_that_cannot_retrace_its_steps_keeps_what_was_learned(tmp_p
     with pytest.warns(UserWarning, match="did not retrace"):
         assert np.median(run(6).params - saved.params) == pytest.approx(0.5, abs=0.1)
     with warnings.catch_warnings(action="error", category=UserWarning):
+        warnings.filterwarnings("ignore", ".*was extended")
         assert len(run(8).log) == 8

@@ -20,3 +20,10 @@ def test_matches_equal_a_search_of_all_pairs(reach):
                 if distances[row].min() < reach:
                     expected[distances[row].argmin()] = row
         np.testing.assert_array_equal(match(now, before, reach), expected)
+
+
+def test_a_crowd_that_changes_colour_is_still_followed():
+    before = np.zeros((200 * 200, 11), np.float32)
+    before[:, 3:5] = np.indices((200, 200)).reshape(2, -1).T / 100 - 1
+    now = before + np.float32([0.2, 0.2, 0.2, 0.002, 0, 0, 0, 0, 0, 0, 0])
+    np.testing.assert_array_equal(match(now, before, 0.3), np.arange(len(now)))

@@ -144,3 +144,18 @@ def test_real_frames_match_scikit_image(build, bits):
         expected, _ = reference.describe(reference.quantise(env.stages().frame / 255, bits), bits)
     assert len(objects) > 1
     np.testing.assert_allclose(objects, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("frames", [3, 4])
+def test_a_stack_with_its_frames_last_is_refused(frames):
+    space = spaces.Box(0, 255, (24, 40, frames), np.uint8)
+    stack = gym.wrappers.FrameStackObservation(gym.wrappers.GrayscaleObservation(make()), frames)
+    with pytest.raises(ValueError, match="stack of"):
+        ProtoObjectObservation(gym.wrappers.TransformObservation(stack, np.dstack, space))
+
+
+def test_four_grey_frames_are_known_by_their_content():
+    space = spaces.Box(0, 255, (24, 40, 4), np.uint8)
+    env = ProtoObjectObservation(transformed(lambda frame: frame[..., [0] * 4], space))
+    with pytest.raises(ValueError, match="stack of four"):
+        env.reset(seed=0)

@@ -81,10 +81,11 @@ def test_copies_have_the_evolved_parameters(clone):
         make(), np.array([20, 30]), np.int64(2), 3, max_objects=np.int32(9)
     )
     env = gym.wrappers.RecordEpisodeStatistics(gym.wrappers.Autoreset(inner))
-    earlier = env.spec
-    _half_built = object.__new__(gym.Wrapper)  # as a failed constructor leaves in a traceback
+    assert env.spec  # Each wrapper now keeps a copy.
     env.get_wrapper_attr("set_params")(PARAMS)
     twin = clone(env)
     np.testing.assert_array_equal(twin.get_wrapper_attr("get_params")(), PARAMS)
     assert data_equivalence(twin.reset(seed=1), env.reset(seed=1), exact=True)
-    assert not any(earlier.additional_wrappers[0].kwargs["params"])
+    twin.get_wrapper_attr("set_params")(0 * PARAMS)
+    assert env.spec.additional_wrappers[0].kwargs["params"] == PARAMS.tolist()
+    assert not any(twin.spec.additional_wrappers[0].kwargs["params"])

@@ -102,3 +102,15 @@ def test_the_padded_form_stacks_and_is_recorded():
     *_, (stack, *_, info) = (env.step(0) for _ in range(5))
     np.testing.assert_array_equal(stack["objects"], [seen["objects"] for seen in expected[-3:]])
     assert info["episode"]["r"] == 5
+
+
+def three_greys():
+    return FrameStackObservation(GrayscaleObservation(make()), 3)
+
+
+@pytest.mark.parametrize("vector", [SyncVectorEnv, AsyncVectorEnv])
+def test_three_grey_frames_are_not_taken_for_colours(vector):
+    envs = vector([three_greys] * 2)
+    with pytest.raises(ValueError, match="stack of frames"):
+        VectorProtoObjectObservation(envs)
+    envs.close()

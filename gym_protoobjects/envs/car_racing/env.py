@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.error import InvalidAction, ResetNeeded
 from gymnasium.utils import EzPickle
 
-from gym_protoobjects.envs.car_racing import physics, track
+from gym_protoobjects.envs.car_racing import physics
 from gym_protoobjects.envs.car_racing.drawing import Painter, Palette, compiled_for
+from gym_protoobjects.envs.car_racing.track import TILE, random_track
 from gym_protoobjects.envs.window import Window, check_render_mode
 
 Variation = Literal["colours", "bars", "blob"]
@@ -90,7 +91,7 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         )
 
         self._state = physics.new_state()
-        self._tiles = np.zeros(0, track.TILE)
+        self._tiles = np.zeros(0, TILE)
         self._has_reset = False
         self._advance = compiled_for(physics.advance, self._state, self._tiles, 0.0, 0.0, 0.0)
         self._palette = self._random_palette() if domain_randomize else USUAL_PALETTE
@@ -114,6 +115,21 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         """Tiles that a wheel has reached in this episode."""
         return int(self._state["tiles_visited"][0])
 
+    @property
+    def track(self) -> list[tuple[float, float, float, float]]:
+        """Each tile's bearing from the origin, heading, x and y, as Gymnasium lists them."""
+        places = self._tiles["position"]
+        bearings = np.angle(np.roll(places, 1)) % math.tau
+        return [*zip(bearings, self._tiles["angle"], places.real, places.imag, strict=True)]
+
+    road_color = property(lambda self: self._palette.road.copy(), doc="Red, green and blue.")
+    bg_color = property(lambda self: self._palette.field.copy(), doc="Red, green and blue.")
+    grass_color = property(lambda self: self._palette.grass.copy(), doc="Red, green and blue.")
+    reward = property(lambda self: self._state["score"].item(), doc="The score so far.")
+    prev_reward = property(lambda self: self._state["score_paid"].item(), doc="What is paid of it.")
+    t = property(lambda self: self._state["time"].item(), doc="Seconds since the reset.")
+    new_lap = property(lambda self: self._state["lap_finished"].item(), doc="Whether it ended one.")
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -121,7 +137,7 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
         super().reset(seed=seed)
         if self.domain_randomize and (options or {}).get("randomize", True):
             self._palette = self._random_palette()
-        self._tiles = track.random_track(self.np_random)
+        self._tiles = random_track(self.np_random)
         if self.verbose:
             print(f"Track generation: {len(self._tiles)}-tiles track")
         physics.restart(self._state, self._tiles, self.lap_complete_percent)

@@ -10,10 +10,9 @@ from tqdm.auto import tqdm
 from protoobject_policies.agent import Agent
 from protoobject_policies.evolution import subspace
 from protoobject_policies.evolution.search import Search
-from protoobject_policies.options import check_option_names
+from protoobject_policies.options import as_declared, check_option_names
 from protoobject_policies.policies import Block
-from protoobject_policies.rollouts import seeds
-from protoobject_policies.rollouts.episodes import Cutoff
+from protoobject_policies.rollouts import cutoffs, seeds
 from protoobject_policies.rollouts.player import Player
 from protoobject_policies.training.learner import Learner, Report
 from protoobject_policies.training.pooled import report, validate
@@ -43,14 +42,13 @@ class Evolver(Learner):
     ) -> None:
         wrappers = Block(agent.wrapper_params, _WRAPPER_STEP_SIZE)
         self._blocks = {"wrappers": wrappers, **agent.policy.blocks}
-        self._player, self._seed = player, seed
+        self._player, self._seed, self.budget = player, seed, player.budget
         self._schedule = {  # With nothing smooth to move, there is no subspace.
             g: s if self._step_sizes(s)[1].any() else s.model_copy(update={"subspace": None})
             for g, s in schedule.items()
         }
         self._validation_episodes = validation_episodes
         self._hard: NDArray = np.zeros(0, np.int64)  # The worst of the latest screening.
-        self._time_limit = agent.recipe.time_limit()
         # Backwards: a fault in a later stage shows now, and the first stage is the one that stays.
         for generation, search in reversed(self._schedule.items()):
             directions = np.zeros(
@@ -64,7 +62,7 @@ class Evolver(Learner):
     def _step_sizes(self, search: Search) -> tuple[NDArray, NDArray]:
         """Each parameter's factor on sigma: for a search of its own, and within the subspace."""
         blocks, chosen = self._blocks, search.step_sizes
-        for name in sorted(chosen.keys() - blocks.keys()):
+        if name := min(chosen.keys() - blocks.keys(), default=None):
             raise ValueError(f"step_sizes names {name!r}, but the blocks are {', '.join(blocks)}")
         factors = np.concatenate(
             [np.resize(chosen.get(name, b.step_size), b.start.size) for name, b in blocks.items()]
@@ -86,9 +84,8 @@ class Evolver(Learner):
             raise ValueError(f"evolution needs 2 or more parameters to move, got {size}")
         check_option_names(search.optimizer, search.optimizer_options)
         rng = np.random.default_rng([self._seed, generation])
-        self._optimizer = search.optimizer(
-            size, search.population, search.sigma, rng, **search.optimizer_options
-        )
+        options = as_declared(search.optimizer, search.optimizer_options)
+        self._optimizer = search.optimizer(size, search.population, search.sigma, rng, **options)
 
     def _decode(self, vectors: NDArray) -> NDArray:
         params = self._origin + vectors[:, self._free.size :] @ self._directions
@@ -102,7 +99,7 @@ class Evolver(Learner):
     def step(self, generation: int) -> Report:
         start = self._stage_start(generation)
         search = self._schedule[start]
-        cutoff = Cutoff(search.max_steps, search.patience, self._time_limit)
+        cutoff = cutoffs.for_training(search.max_steps, search.patience)
         counts = np.cumsum([search.episodes, search.screen, subspace.EPISODES])
         drawn = seeds.training_seeds(self._seed, generation, counts[-1])
         chosen, screened, probed = (part.tolist() for part in np.split(drawn, counts[:-1]))
@@ -120,12 +117,12 @@ class Evolver(Learner):
             luck = np.random.default_rng(probed).random(len(self._hard))
             screened += self._hard[luck < search.revisit].tolist()
             spent.append(self._player.play(self.params()[None], screened, cutoff))
-            worst = np.argsort(spent[-1].score[0], kind="stable")[: (search.episodes + 1) // 2]
+            worst = np.argsort(spent[-1].fitness[0], kind="stable")[: (search.episodes + 1) // 2]
             self._hard = np.array(screened)[worst]
             chosen[: len(worst)] = self._hard.tolist()
 
         spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
-        self._tell(spent[-1].score.mean(axis=1))
+        self._tell(spent[-1].fitness.mean(axis=1))
         return report(self._fitness[-1], spent)
 
     def params(self) -> NDArray:

@@ -134,17 +134,12 @@ class DifferentialEvolution(Optimizer):
     therefore the parents, played again beside their trials.
     """
 
-    _LEAST_PARENTS = 5  # SciPy's limit.
+    _LEAST_PARENTS = 5  # SciPy's limit; fewer are repeated.
     _BOUND_SIGMAS = 1000  # SciPy needs bounds; these are out of reach.
 
     def __init__(self, size: int, population: int, sigma: float, rng: np.random.Generator) -> None:
-        if population % 2 or population < 2 * self._LEAST_PARENTS:
-            raise ValueError(
-                f"differential evolution needs an even population of at least "
-                f"{2 * self._LEAST_PARENTS}, got {population}"
-            )
         super().__init__(size, population, sigma, rng)
-        self._parents = sigma * rng.standard_normal((population // 2, size))
+        self._parents = sigma * rng.standard_normal(((population + 1) // 2, size))
         self._parents[0] = 0  # A warm start's agent is one of them.
         self._trials = self._parents
         self._best = 0
@@ -153,17 +148,18 @@ class DifferentialEvolution(Optimizer):
         from scipy.optimize import Bounds, differential_evolution
 
         def capture(vectors: NDArray) -> NDArray:
-            self._trials = vectors.T.copy()
+            self._trials = vectors.T[: self.population - len(self._parents)].copy()
             return np.zeros(vectors.shape[1])
 
         # SciPy has no ask/tell, but the last thing that one iteration evaluates is its trials.
+        count = max(len(self._parents), self._LEAST_PARENTS)
         bound = np.full(self.size, self._BOUND_SIGMAS * self.sigma)
         differential_evolution(
             capture,
             Bounds(-bound, bound),
             strategy="rand1bin",
             maxiter=1,
-            init=self._parents,
+            init=np.resize(self._parents, (count, self.size)),
             rng=self.rng,
             polish=False,
             updating="deferred",
@@ -172,8 +168,11 @@ class DifferentialEvolution(Optimizer):
         return np.vstack([self._parents, self._trials])
 
     def tell(self, fitness: NDArray) -> None:
-        parents, trials = np.split(fitness, 2)
-        self._parents = np.where((trials >= parents)[:, None], self._trials, self._parents)
+        parents, trials = np.split(fitness, [len(self._parents)])
+        trials = np.append(trials, [-np.inf] * (len(parents) - len(trials)))  # One may have none.
+        won = np.flatnonzero(trials >= parents)
+        self._parents = self._parents.copy()
+        self._parents[won] = self._trials[won]
         self._best = int(np.maximum(parents, trials).argmax())
 
     def recommend(self) -> NDArray:

@@ -7,8 +7,8 @@ from pydantic import Field, field_serializer, field_validator
 from protoobject_policies.errors import suggest
 from protoobject_policies.evolution.optimizers import OPTIMIZERS, Optimizer
 from protoobject_policies.evolution.subspace import Subspace
+from protoobject_policies.names import find_class, name_of
 from protoobject_policies.options import Options
-from protoobject_policies.recipe import Part
 
 Factor = Annotated[float, Field(ge=0, le=1000)]
 Factors = Annotated[list[Factor], Field(min_length=1)]
@@ -51,7 +51,7 @@ class Search(Options):
         if not isinstance(name, str):
             return name
         if ":" in name:
-            return Part.find(name, {}, Optimizer).cls
+            return find_class(name, Optimizer)
         if name not in OPTIMIZERS:
             raise ValueError(f"choose from {', '.join(OPTIMIZERS)}{suggest(name, OPTIMIZERS)}")
         return OPTIMIZERS[name]
@@ -66,7 +66,7 @@ class Search(Options):
     @field_serializer("optimizer")
     def _name_optimizer(self, optimizer: type[Optimizer]) -> str:
         names = {known: name for name, known in OPTIMIZERS.items()}
-        return names.get(optimizer) or Part(optimizer).describe()["name"]
+        return names.get(optimizer) or name_of(optimizer)
 
 
 class Stage(Search):

@@ -21,6 +21,7 @@ from protoobject_policies.agent import Agent
 from protoobject_policies.options import Options
 from protoobject_policies.rollouts.episodes import Outcome
 from protoobject_policies.rollouts.player import Outcomes, Player
+from protoobject_policies.rollouts.worker import Episode
 
 EPISODES = 4
 _FRAMES = 700  # Of each episode, at most.
@@ -58,7 +59,8 @@ class Subspace(Options):
         """
         sketch = partial(_probes, step_sizes, _PROBES_PER_DIRECTION * self.size, seeds[0])
         job = partial(_respond, sketch=sketch, weights=self.weights)
-        outcomes, grams = zip(*player.run(job, [(params, seed) for seed in seeds]), strict=True)
+        episodes = [Episode(params, seed) for seed in seeds]
+        outcomes, grams = zip(*player.run(job, episodes), strict=True)
         variances, mixes = np.linalg.eigh(np.mean(grams, axis=0))
         responses = np.sqrt(variances[-self.size :].clip(0))
         directions = (mixes[:, -self.size :] / (responses + self.damping)).T @ sketch()
@@ -78,7 +80,7 @@ def _respond(
     started = time.thread_time()
     params, policy = agent.get_params(), agent.policy
     observations = [env.reset(seed=seed)[0]]
-    agent.reset()
+    agent.reset(seed)
     while len(observations) < _FRAMES:
         observation, _, terminated, truncated, _ = env.step(agent.act(observations[-1]))
         observations.append(observation)

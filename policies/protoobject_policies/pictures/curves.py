@@ -1,6 +1,5 @@
 """Learning curves."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from protoobject_policies.files import AnyPath, user_path
 from protoobject_policies.pictures.figures import grid, save
 from protoobject_policies.rollouts.statistics import margin
 from protoobject_policies.training.directory import LOG
@@ -19,18 +19,19 @@ AXES = {
     "seconds": "wall-clock seconds",
     "cpu_seconds": "CPU seconds",
 }
-Runs = Mapping[str, Sequence[str | os.PathLike[str]]]
+Runs = Mapping[str, Sequence[AnyPath]]
 
 
 def find_runs(directory: Path) -> list[Path]:
     """Return the run in `directory`, or else the runs in its subdirectories."""
+    directory = user_path(directory)
     repeats = sorted(path.parent for path in directory.glob(f"*/{LOG}"))
     return [directory] if (directory / LOG).exists() or not repeats else repeats
 
 
-def read_log(directory: str | os.PathLike[str]) -> NDArray:
+def read_log(directory: AnyPath) -> NDArray:
     """Return a run's log as a structured array, with NaN in the empty cells."""
-    path = Path(directory) / LOG
+    path = user_path(directory) / LOG
     if not path.is_file():
         raise FileNotFoundError(f"{directory} holds no run: it has no {LOG}")
     log = np.genfromtxt(path, delimiter=",", names=True, ndmin=1, encoding="utf-8-sig")
@@ -71,9 +72,7 @@ def draw_curves(axes: Axes, runs: Runs, x: str = "generation") -> None:
     axes.grid(alpha=0.3)
 
 
-def plot(
-    runs: Runs, out: str | os.PathLike[str], x: str = "generation", floor: float | None = None
-) -> None:
+def plot(runs: Runs, out: AnyPath, x: str = "generation", floor: float | None = None) -> None:
     """Save `draw_curves` as a picture, showing no score below `floor`."""
     figure, panels = grid(1, 1, 7, 4.2)
     draw_curves(panels.item(), runs, x)

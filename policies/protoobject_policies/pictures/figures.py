@@ -1,10 +1,9 @@
 """Matplotlib figures, made without pyplot, whose state is the user's."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
+
+from protoobject_policies.files import AnyPath, output_path, replacing
 
 
 def grid(rows: int, columns: int, width: float, height: float) -> tuple[Figure, np.ndarray]:
@@ -13,7 +12,8 @@ def grid(rows: int, columns: int, width: float, height: float) -> tuple[Figure, 
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def save(figure: Figure, out: str | os.PathLike[str], dpi: int = 80) -> None:
+def save(figure: Figure, out: AnyPath, dpi: int = 80) -> None:
     """Write the figure, in the format that the file's name ends in."""
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(out, dpi=dpi)
+    suffixes = (f".{kind}" for kind in figure.canvas.get_supported_filetypes())
+    with replacing(output_path(out, *suffixes)) as draft:
+        figure.savefig(draft, dpi=dpi)

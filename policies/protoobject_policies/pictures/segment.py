@@ -1,29 +1,18 @@
 """What the wrapper sees in an image, a video or an environment."""
 
 import inspect
-import os
 from collections.abc import Mapping
-from contextlib import closing
-from itertools import islice
-from pathlib import Path
 from typing import Any
-
-import imageio.v3 as iio
-import imageio_ffmpeg
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
 
 from gym_protoobjects import FEATURES, ProtoObjectExtractor, ProtoObjectObservation, Stages
 from gym_protoobjects.vision.drawing import paint_labels
 from protoobject_policies.agent import Agent
-from protoobject_policies.pictures import panels
-from protoobject_policies.recipe import Part, Recipe
+from protoobject_policies.files import AnyPath, user_path
+from protoobject_policies.pictures import media, panels
+from protoobject_policies.tasks.recipe import Part, Recipe
 
 _PANEL_HEIGHT = 288
 _ENV_STEP = 100  # Past most games' opening screens, and the car's zoom.
-_VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg"}
-_IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp"}
 
 
 def extractor_options(agent: Agent) -> dict[str, Any]:
@@ -54,10 +43,9 @@ def segment(
     """
     if index is not None and index < 0:
         raise ValueError(f"the frame's number must be 0 or more, got {index}")
-    path = Path(source).expanduser()
-    if path.is_file() or path.suffix.lower() in _IMAGES | _VIDEOS:
-        read = _video_frame if path.suffix.lower() in _VIDEOS else _image_frame
-        return ProtoObjectExtractor(**options).stages(read(path.resolve(strict=True), index or 0))
+    path = user_path(source)
+    if path.is_file() or path.suffix.lower() in media.IMAGES | media.VIDEOS:
+        return ProtoObjectExtractor(**options).stages(media.read_frame(path, index or 0))
     wrappers = (Part(ProtoObjectObservation, dict(options)),)
     with Recipe(source, wrappers=wrappers).on(source, env_options).make() as env:
         env.reset(seed=seed)
@@ -68,37 +56,11 @@ def segment(
     return env.get_wrapper_attr("stages")()
 
 
-def _image_frame(path: Path, index: int) -> NDArray:
-    try:
-        with Image.open(path) as image:
-            image.seek(index)
-            upright = ImageOps.exif_transpose(image)
-    except UnidentifiedImageError as error:
-        raise ValueError(f"{path} is no image or video that can be read") from error
-    except EOFError as error:
-        raise ValueError(f"{path} has no frame {index}") from error
-    if upright.mode.startswith("I;16"):  # Pillow's own conversion would clip these at 255.
-        return np.asarray(upright) / 65535
-    return np.asarray(upright.convert("RGB"))
-
-
-def _video_frame(path: Path, index: int) -> NDArray:
-    with closing(imageio_ffmpeg.read_frames(str(path))) as reader:
-        try:
-            width, height = next(reader)["size"]
-        except OSError as error:
-            raise ValueError(f"{path} is no video that can be read") from error
-        frame = next(islice(reader, index, None), None)
-    if frame is None:
-        raise ValueError(f"{path} has no frame {index}")
-    return np.frombuffer(frame, np.uint8).reshape(height, width, 3)
-
-
-def save_picture(stages: Stages, out: str | os.PathLike[str]) -> None:
+def save_picture(stages: Stages, out: AnyPath) -> None:
     """Save the stages as a PNG. The last panel colours each object, and what was dropped red."""
     view = panels.stage_panels(stages, _PANEL_HEIGHT)
     view["objects; dropped in red"] = panels.panel(paint_labels(stages), _PANEL_HEIGHT)
-    iio.imwrite(panels.output_path(out, ".png"), panels.side_by_side(view))
+    media.write_picture(out, panels.side_by_side(view))
 
 
 def table(stages: Stages, limit: int) -> str:

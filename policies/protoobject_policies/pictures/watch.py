@@ -1,12 +1,10 @@
 """An agent at play, through each stage of its vision."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 import cv2
 import gymnasium as gym
-import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,15 +12,16 @@ from gym_protoobjects import PatchObservation, ProtoObjectObservation
 from gym_protoobjects.vision.drawing import ATTENTION, draw_objects
 from gym_protoobjects.wrappers.pixels import wrapper_chain
 from protoobject_policies.agent import Agent
-from protoobject_policies.pictures import panels
+from protoobject_policies.files import AnyPath, output_path
+from protoobject_policies.pictures import media, panels
 from protoobject_policies.rollouts.evaluation import for_testing
-from protoobject_policies.training.directory import Checkpoint
+from protoobject_policies.training.checkpoint import Checkpoint
 
 _DEFAULT_FPS = 30
 _SNAPSHOTS = 6
 
 
-def watch(agent: Agent, out: str | os.PathLike[str], seed: int = 0, steps: int = 3000) -> None:
+def watch(agent: Agent, out: AnyPath, seed: int = 0, steps: int = 3000) -> None:
     """Write a GIF or MP4 of one episode: frame, convolution, quantisation and attention.
 
     A patch agent shows its frame and chosen patches, and any other the environment's own picture.
@@ -35,17 +34,15 @@ def watch(agent: Agent, out: str | os.PathLike[str], seed: int = 0, steps: int =
     """
     with _open(agent) as env:
         frames = (panels.side_by_side(_view(agent, env)) for _ in _play(agent, env, seed, steps))
-        panels.write_video(out, frames, env.metadata.get("render_fps") or _DEFAULT_FPS)
+        media.write_video(out, frames, env.metadata.get("render_fps") or _DEFAULT_FPS)
 
 
-def watch_history(
-    directory: str | os.PathLike[str], out: str | os.PathLike[str], seed: int = 0, steps: int = 100
-) -> None:
+def watch_history(directory: AnyPath, out: AnyPath, seed: int = 0, steps: int = 100) -> None:
     """Draw how a run's segmentation and attention changed: a row for each of a few generations.
 
     Every row sees the same frame, the one that the run's best agent reaches after `steps`.
     """
-    path = panels.output_path(out, ".png")
+    path = output_path(out, ".png")
     run, agent = Checkpoint.read(directory), Agent.load(directory)
     history = {**run.history, run.last.generation: run.params}
     picks = np.unique(np.linspace(0, len(history) - 1, _SNAPSHOTS).round().astype(int))
@@ -60,7 +57,7 @@ def watch_history(
                 agent.act(env.step(action)[0])
             (_, frame), *rest = _view(agent, env).items()
             rows.append(panels.side_by_side({f"generation {generation}": frame, **dict(rest)}))
-    iio.imwrite(path, np.vstack(rows))
+    media.write_picture(path, np.vstack(rows))
 
 
 def _open(agent: Agent) -> gym.Env:
@@ -73,7 +70,7 @@ def _play(agent: Agent, env: gym.Env, seed: int, steps: int) -> Iterator[Any]:
     if steps < 1:
         raise ValueError(f"steps must be at least 1, got {steps}")
     observation = env.reset(seed=seed)[0]
-    agent.reset()
+    agent.reset(seed)
     for _ in range(steps):
         action = agent.act(observation)
         yield action

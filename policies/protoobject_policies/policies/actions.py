@@ -59,6 +59,16 @@ class ActionMap:
             raise ValueError(f"expected {self.size} outputs, got shape {outputs.shape}")
         return self._convert(outputs)
 
+    def noise(self, rng: np.random.Generator) -> NDArray[np.float64]:
+        """Return what to add to outputs so that their action is a draw from their distribution.
+
+        That is the softmax for a choice, the sigmoid for a switch, and a normal one for a `Box`.
+        """
+        if isinstance(self.space, spaces.Box):
+            return rng.normal(size=self.size)
+        draw = rng.logistic if isinstance(self.space, spaces.MultiBinary) else rng.gumbel
+        return draw(size=self.size)
+
     def outputs_for(self, action: ArrayLike) -> NDArray[np.float64]:
         """Return outputs that give this `Box` action, or one next to it."""
         target = np.asarray(action, dtype=np.float64).ravel()

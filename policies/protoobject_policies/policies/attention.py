@@ -12,7 +12,7 @@ from protoobject_policies.policies import kernels
 from protoobject_policies.policies.base import Block
 from protoobject_policies.policies.controller import RecurrentPolicy, Size
 from protoobject_policies.policies.mirror import Reflection
-from protoobject_policies.policies.tokens import column_indices, read_tokens, token_width
+from protoobject_policies.policies.tokens import NOT_FINITE, token_form
 
 
 class AttentionPolicy(RecurrentPolicy):
@@ -52,10 +52,16 @@ class AttentionPolicy(RecurrentPolicy):
         initial_action: Sequence[float] | None = None,
         mirror: Sequence[int] | None = None,
     ) -> None:
-        self._width = token_width(observation_space)
+        self._form = token_form(observation_space)
+        self._width = len(self._form.columns)
         self._d = d
         self._places = None if grid is None else _grid_places(grid, observation_space)
-        self._columns = column_indices(transfer if grid is None else (), self._width)
+        if grid is None and {"x", "y"} & set(transfer) and not any(self._form.columns):
+            raise ValueError(
+                "these tokens have no columns called x and y. For patches, pass "
+                "grid=(rows, columns); for tokens of your own, see gym_protoobjects.ObjectForm"
+            )
+        self._columns = np.array(self._form.indices(transfer if grid is None else ()), np.int64)
         self._chosen = np.full(k, -1)
         self._features = np.zeros(k * self._columns.size, np.float32)
         inputs = np.size(self.transfer_function(self._features, self._chosen))
@@ -70,8 +76,9 @@ class AttentionPolicy(RecurrentPolicy):
         if mirror is not None:
             if inputs != self._features.size:
                 raise ValueError("mirror needs the controller's input to be the `transfer` columns")
+            names = [self._form.columns[column] for column in self._columns]
             free = Reflection.swapping(range(self._encoder.size))
-            self._tie(free, Reflection.of_columns(np.tile(self._columns, k).tolist()), mirror)
+            self._tie(free, Reflection.of_columns(names * k), mirror)
 
     def inherit(self, other: Any) -> None:
         """As for any policy, but `transfer` may have gained columns, whose weights start at 0."""
@@ -81,9 +88,7 @@ class AttentionPolicy(RecurrentPolicy):
             self.set_params(other.params)
             return
         if not set(theirs) <= set(mine):
-            raise ValueError(
-                f"cannot start from a policy that transfers {other.options['transfer']}"
-            )
+            raise ValueError(f"its policy transfers {other.options['transfer']}")
         for name in self.blocks.keys() - {"input"}:
             self.block(name)[:] = other.block(name)
         weights = self.block("input").reshape(self._chosen.size, len(mine), -1)
@@ -93,9 +98,10 @@ class AttentionPolicy(RecurrentPolicy):
 
     def act(self, observation: Any) -> Any:
         """Choose the top k tokens and step the controller on them."""
-        tokens = read_tokens(observation, self._width)
+        tokens = self._form.rows(observation)
         features, chosen = self._features, self._chosen
-        kernels.attend(tokens, self._encoder, self._d, self._columns, chosen, features)
+        if not kernels.attend(tokens, self._encoder, self._d, self._columns, chosen, features):
+            raise ValueError(NOT_FINITE)
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
             inputs = np.ascontiguousarray(inputs, np.float32).reshape(self.inputs.size)
@@ -112,7 +118,7 @@ class AttentionPolicy(RecurrentPolicy):
 
     def importance(self, observation: Any) -> NDArray[np.float32]:
         """Return the attention that each token receives. The values sum to their number."""
-        return kernels.importance(read_tokens(observation, self._width), self._encoder, self._d)
+        return kernels.importance(self._form.rows(observation), self._encoder, self._d)
 
     def attended(self) -> list[int]:
         """Return the rows that the latest `act` chose, most important first."""

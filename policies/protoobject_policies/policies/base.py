@@ -9,9 +9,12 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
-from protoobject_policies.files import to_json
+from gym_protoobjects import ObjectForm
+from protoobject_policies.policies import memory
+from protoobject_policies.values import alike
 
 MAX_PARAMS = 10_000_000
+_FIXED = {"observation_space", "action_space", "options", "blocks", "params"}
 
 
 def check_params(vector: ArrayLike, size: int) -> NDArray[np.float32]:
@@ -60,11 +63,13 @@ class Policy(ABC):
         params: The parameters. `set_params` writes into this array, so views of it stay valid.
         blocks: The parts of `params`, in order and by name. A plain array is called "policy".
         outputs: The real numbers behind the latest action. Only smooth blocks need them.
+        temperature: At 0 the policy takes its best action. Above, one that can draws it at random.
         options: The keyword arguments that the policy was built with, defaults included.
     """
 
     options: dict[str, Any]
     outputs: NDArray
+    temperature = 0.0
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         policy = super().__new__(cls)
@@ -72,7 +77,8 @@ class Policy(ABC):
         call = signature.bind(policy, *args, **kwargs)
         call.apply_defaults()
         policy.options = {}
-        for name, value in list(call.arguments.items())[3:]:  # After self and the two spaces.
+        _self, _observations, _actions, *options = call.arguments.items()
+        for name, value in options:
             gathers = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
             policy.options.update(value if gathers else {name: value})
         return policy
@@ -108,11 +114,17 @@ class Policy(ABC):
 
     def _check_like(self, other: "Policy", *except_for: str) -> None:
         mine, theirs = ({"class": type(p).__name__, **p.options} for p in (self, other))
+        if self.action_space != other.action_space:
+            raise ValueError(f"it acts in {other.action_space}, and this in {self.action_space}")
+        seen, shown = (_layout(p.observation_space) for p in (other, self))
+        if seen != shown:
+            raise ValueError(f"it observes {seen}, and this {shown}")
         for key, value in mine.items():
-            if key not in except_for and to_json(theirs.get(key)) != to_json(value):
-                raise ValueError(
-                    f"cannot start from a policy whose {key} is {theirs.get(key)}, not {value}"
-                )
+            if key not in except_for and not alike(theirs.get(key), value):
+                raise ValueError(f"its policy's {key} is {theirs.get(key)}, not {value}")
+
+    def seed(self, seed: int) -> None:  # noqa: B027 - a policy that never draws has nothing to do
+        """Fix the draws of the coming episode."""
 
     def reset(self) -> None:  # noqa: B027 - a policy with no memory has nothing to do here
         """Forget the previous episode."""
@@ -134,12 +146,22 @@ class Policy(ABC):
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling the attributes one by one would cut the tie between `params` and its views.
         spaces = (self.observation_space, self.action_space)
-        return _rebuild, (type(self), spaces, self.options, self.params)
+        state = {name: value for name, value in vars(self).items() if name not in _FIXED}
+        return _rebuild, (type(self), spaces, self.options, self.params, memory.snapshot(state))
+
+
+def _layout(space: Space) -> str:
+    """What a policy's weights depend on: an object's columns, or else the whole space."""
+    form = ObjectForm.find(space)
+    if form is None:
+        return str(space)
+    names = ", ".join(filter(None, form.columns)) or "no names"
+    return f"{len(form.columns)} columns ({names})"
 
 
 def _rebuild(
-    cls: Any, spaces: tuple[Space, Space], options: dict[str, Any], params: ArrayLike
+    cls: Any, spaces: tuple[Space, Space], options: dict[str, Any], params: ArrayLike, state: Any
 ) -> Policy:
     policy = cls(*spaces, **options)
     policy.set_params(params)
-    return policy
+    return memory.restore(policy, state)

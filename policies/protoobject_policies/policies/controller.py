@@ -15,6 +15,7 @@ from protoobject_policies.policies.mirror import Reflection
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 MAX_INPUTS = 4096
+NOISE_STREAM = 1  # Apart from the environment's own stream, which has the same seed.
 
 
 class RecurrentPolicy(Policy):
@@ -41,6 +42,7 @@ class RecurrentPolicy(Policy):
             raise ValueError(f"the controller takes at most {MAX_INPUTS} inputs, got {inputs}")
         self._actions = ActionMap(action_space)
         self.hidden = hidden
+        self.seed(0)
         self.inputs: NDArray[np.float32] = np.zeros(inputs, np.float32)
         self._state = np.zeros((2, hidden), np.float32)
         self.outputs = np.zeros(self._actions.size, np.float32)
@@ -81,6 +83,10 @@ class RecurrentPolicy(Policy):
         if self._reflection is not None:
             self.params[:] = self._reflection.symmetrise(self.params)
 
+    def seed(self, seed: int) -> None:
+        """Fix the draws of the coming episode."""
+        self._rng = np.random.default_rng([seed, NOISE_STREAM])
+
     def reset(self) -> None:
         """Clear the LSTM's memory."""
         self._state[:] = 0
@@ -88,4 +94,6 @@ class RecurrentPolicy(Policy):
     def _control(self, inputs: NDArray[np.float32]) -> Any:
         self.inputs = inputs
         kernels.control(inputs, self.controller, self._state, self.outputs)
+        if self.temperature:
+            return self._actions(self.outputs + self.temperature * self._actions.noise(self._rng))
         return self._actions(self.outputs)

@@ -117,11 +117,24 @@ def importance(tokens: Floats, weights: Floats, d: int) -> Floats:
     return votes
 
 
+@kernel(inline="always")
+def _all_finite(tokens: Floats) -> bool:
+    finite = True
+    for value in tokens.ravel():
+        finite &= bool(abs(value) < np.inf)
+    return finite
+
+
 @kernel()
 def attend(
     tokens: Floats, weights: Floats, d: int, columns: NDArray, chosen: NDArray, features: Floats
-) -> None:
-    """Put the top tokens' rows in `chosen` and their `columns` in `features`; -1 and 0 if none."""
+) -> bool:
+    """Put the top tokens' rows in `chosen` and their `columns` in `features`; -1 and 0 if none.
+
+    Returns False, having done nothing, if a token is not finite.
+    """
+    if not _all_finite(tokens):
+        return False
     votes = importance(tokens, weights, d)
     for rank in range(chosen.size):
         best, most = -1, f32(-1)
@@ -133,6 +146,7 @@ def attend(
             votes[best] = -1
         for i in range(columns.size):
             features[rank * columns.size + i] = tokens[best, columns[i]] if best >= 0 else 0
+    return True
 
 
 @kernel(fastmath=_FAST)
@@ -143,8 +157,13 @@ def pool(
     weights: Floats,
     pooled: Floats,
     favourites: NDArray,
-) -> None:
-    """Fill a row of `pooled` and an entry of `favourites` for each head; see `PoolingPolicy`."""
+) -> bool:
+    """Fill a row of `pooled` and an entry of `favourites` for each head; see `PoolingPolicy`.
+
+    Returns False, having done nothing, if a token is not finite.
+    """
+    if not _all_finite(tokens):
+        return False
     count, (heads, width) = len(tokens), rulers.shape[1:]
     centres, scales = rulers[0], rulers[1]
     biases, gains, shifts = weights[:heads], weights[heads:], weights[heads * (1 + width) :]
@@ -177,6 +196,7 @@ def pool(
                 total += scores[n] * (values[i, n] - centres[head, i])
             pooled[head, i] = total * scales[head, i] * share
         pooled[head, -1] = matched * share
+    return True
 
 
 @kernel(fastmath=_FAST, inline="always")

@@ -7,9 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import ArrayLike, NDArray
 
-from protoobject_policies.policies.tokens import COLUMNS
-
-_SIDEWAYS = (COLUMNS.index("x"), COLUMNS.index("vx"))
+_SIDEWAYS = ("x", "vx", "dx")
 
 
 class Reflection(NamedTuple):
@@ -29,8 +27,10 @@ class Reflection(NamedTuple):
         return cls(np.arange(np.size(signs)), np.asarray(signs, np.float32))
 
     @classmethod
-    def of_columns(cls, columns: Sequence[int]) -> Self:
-        """For these columns of an object."""
+    def of_columns(cls, columns: Sequence[str]) -> Self:
+        """For the columns of an object that have these names."""
+        if not all(columns):
+            raise ValueError("mirror needs columns with names, to know which ones change sign")
         return cls.flipping([-1 if column in _SIDEWAYS else 1 for column in columns])
 
     @classmethod

@@ -12,7 +12,7 @@ from protoobject_policies.policies import kernels
 from protoobject_policies.policies.base import Block
 from protoobject_policies.policies.controller import RecurrentPolicy, Size
 from protoobject_policies.policies.mirror import Reflection
-from protoobject_policies.policies.tokens import column_indices, read_tokens, token_width
+from protoobject_policies.policies.tokens import NOT_FINITE, token_form
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Head = Annotated[
@@ -56,10 +56,10 @@ class PoolingPolicy(RecurrentPolicy):
         hidden: Size = 16,
         initial_action: Sequence[float] | None = None,
     ) -> None:
-        self._width = token_width(observation_space)
+        self._form = token_form(observation_space)
         named = {name for head in heads for name in head}
         names = [*transfer, *sorted(named - set(transfer))]  # The kernel transfers the first ones.
-        self._columns = column_indices(names, self._width)
+        self._columns = np.array(self._form.indices(names), np.int64)
         rulers = [[head.get(name, (0, np.inf)) for name in names] for head in heads]
         centres, widths = np.moveaxis(np.array(rulers), -1, 0)
         self._rulers = np.array([centres, 1 / widths], np.float32)
@@ -73,7 +73,7 @@ class PoolingPolicy(RecurrentPolicy):
         super().__init__(observation_space, action_space, encoder, inputs, hidden, initial_action)
         self._pooled = self.inputs.reshape(len(heads), -1)
         if mirror is not None:
-            columns = Reflection.of_columns(self._columns.tolist())
+            columns = Reflection.of_columns(names)
             twins = _twins(centres, widths, columns.signs)
             gains = twins.by(Reflection.swapping(columns.order))
             pooled = Reflection.flipping([*columns.signs[: len(transfer)], 1])
@@ -83,10 +83,11 @@ class PoolingPolicy(RecurrentPolicy):
 
     def act(self, observation: Any) -> Any:
         """Pool the objects under each head, and step the controller on the result."""
-        tokens = read_tokens(observation, self._width)
-        kernels.pool(
-            tokens, self._columns, self._rulers, self._encoder, self._pooled, self._favourites
-        )
+        tokens, rulers = self._form.rows(observation), self._rulers
+        if not kernels.pool(
+            tokens, self._columns, rulers, self._encoder, self._pooled, self._favourites
+        ):
+            raise ValueError(NOT_FINITE)
         return self._control(self.inputs)
 
     def attended(self) -> list[int]:

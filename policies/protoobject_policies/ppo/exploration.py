@@ -1,6 +1,6 @@
 """A worker's part: an episode with sampled actions, recorded as the controller saw it."""
 
-from typing import Any, NamedTuple, SupportsFloat
+from typing import Any, NamedTuple, SupportsFloat, cast
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.ppo.teaching import Taught
-from protoobject_policies.rollouts.episodes import Cutoff, Outcome, play
+from protoobject_policies.rollouts.cutoffs import Cutoff
+from protoobject_policies.rollouts.episodes import Outcome, play
+from protoobject_policies.tasks.scoreboard import Scoreboard
 
 _NOISE_STREAM = 1  # Apart from the environment's own stream, which has the same seed.
 
@@ -49,21 +51,18 @@ class _Sampler(gym.Wrapper):
         advice = int(self._taught.advice) - first if self._taught else choice
         result = self.env.step(first + choice)
         self.steps.append((policy.inputs.copy(), choice, advice, float(result[1])))
-        self.terminated = bool(result[2])
+        self.terminated = bool(result[2] and not result[3])  # ViZDoom sets both at a timeout.
         return result
 
 
 def explore(
     agent: Agent, env: gym.Env, seed: int, cutoff: Cutoff, teacher: Agent | None
 ) -> Trajectory:
-    """Play and record one episode. The seed fixes the sampling too."""
+    """Play and record one episode on a `Stage`. The seed fixes the sampling too."""
     taught = None
     if teacher:
-        bare: Any = env
-        for _ in agent.recipe.wrappers:
-            bare = bare.env
-        taught = Taught(bare, teacher)
-        env = agent.wrap(taught)
+        taught = Taught(cast(Scoreboard, Scoreboard.under(env)), teacher)
+        env = agent.tune(agent.recipe.wrap(taught))
     sampler = _Sampler(env, agent.policy, seed, taught)
     outcome = play(agent, sampler, seed, cutoff)
     inputs, choices, advice, rewards = map(np.array, zip(*sampler.steps, strict=True))

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 from scipy.special import log_softmax
 
-from protoobject_policies.agent import Agent
+from protoobject_policies.agent import SHIPPED, Agent
 from protoobject_policies.policies.controller import RecurrentPolicy
 from protoobject_policies.ppo import objective
 from protoobject_policies.ppo.exploration import Trajectory, explore
 from protoobject_policies.ppo.network import Network
 from protoobject_policies.ppo.running import Adam, Moments
-from protoobject_policies.rollouts import seeds
-from protoobject_policies.rollouts.episodes import Cutoff
+from protoobject_policies.rollouts import cutoffs, seeds
 from protoobject_policies.rollouts.player import Outcomes, Player
+from protoobject_policies.rollouts.worker import Episode
 from protoobject_policies.training.directory import fingerprint
 from protoobject_policies.training.learner import Learner, Report
 from protoobject_policies.training.pooled import PooledSettings, report, validate
@@ -28,13 +28,16 @@ from protoobject_policies.training.pooled import PooledSettings, report, validat
 # An input that hardly varies is amplified only so far. Descriptors span -1 to 1.
 _LEAST_VARIANCE = 1e-3
 _TINY = 1e-12
+_TEMPERATURES = (0.0, 1.0)
+_TEACHER = "teacher.npz"
 
 
 class PPO(PooledSettings):
     """PPO (Schulman et al. 2017) for this package's LSTM policies, with `Discrete` actions.
 
     It trains the controller. The wrappers and the attention stay as they start. Training draws each
-    action from the softmax of the outputs; validation and the saved agent take the largest.
+    action from the softmax of the outputs; the saved agent does that, or takes the largest,
+    whichever validates better.
 
     Attributes:
         episodes: Played in each generation.
@@ -71,6 +74,19 @@ class PPO(PooledSettings):
         # A run may resume with its teacher under another path, but not with another teacher.
         teacher = self.teacher and fingerprint(Agent.load(self.teacher))
         return {**super().describe(), "teacher": teacher}
+
+    @classmethod
+    def from_run(cls, described: Mapping[str, Any], directory: Path) -> dict[str, Any]:
+        if not described.get("teacher"):
+            return dict(described)
+        for path in [*directory.glob(_TEACHER), *SHIPPED.glob("*.npz")]:
+            if fingerprint(Agent.load(path)) == described["teacher"]:
+                return {**described, "teacher": path}
+        raise ValueError(f"copy the run's teacher to {directory / _TEACHER}, or use its config")
+
+    def leave_in(self, directory: Path) -> None:
+        if self.teacher:
+            Agent.load(self.teacher).save(directory / _TEACHER)
 
     @contextmanager
     def learner(self, agent: Agent) -> Iterator[Learner]:
@@ -109,6 +125,7 @@ class _Lesson(NamedTuple):
 class _Learner(Learner):
     def __init__(self, agent: Agent, teacher: Agent | None, player: Player, settings: PPO) -> None:
         self._agent, self._teacher, self._player, self._settings = agent, teacher, player, settings
+        self.budget = player.budget
         policy: Any = agent.policy
         self._policy = policy
         inputs, choices = policy.inputs.size, policy.outputs.size
@@ -128,8 +145,9 @@ class _Learner(Learner):
         drawn = seeds.training_seeds(settings.seed, generation, settings.episodes).tolist()
         imitation = max(0, 1 - generation / settings.teaching) if self._teacher else 0
         teacher = self._teacher if imitation else None
-        job = partial(explore, cutoff=Cutoff(settings.max_steps), teacher=teacher)
-        played = self._player.run(job, [(params, seed) for seed in drawn])
+        cutoff = self._player.limited(cutoffs.for_training(settings.max_steps))
+        job = partial(explore, cutoff=cutoff, teacher=teacher)
+        played = self._player.run(job, [Episode(params, seed, 0) for seed in drawn])
 
         returns = [objective.discounted(each.rewards, settings.discount) for each in played]
         self._include("returns", np.concatenate(returns))
@@ -147,7 +165,7 @@ class _Learner(Learner):
                 self._train_actor([lessons[i] for i in batch], rate, imitation)
                 self._train_critic([lessons[i] for i in batch], rate)
         outcomes = Outcomes.of([each.outcome for each in played], 1)
-        return report(outcomes.score[0], [outcomes])
+        return report(outcomes.fitness[0], [outcomes])
 
     def _include(self, name: str, values: NDArray) -> Any:
         self._running[name] = self._running[name].including(values)
@@ -210,7 +228,8 @@ class _Learner(Learner):
         return self._agent.get_params()
 
     def validate(self) -> Report:
-        return validate(self._player, self.params(), self._settings.validation_episodes)
+        count = self._settings.validation_episodes
+        return validate(self._player, self.params(), count, _TEMPERATURES)
 
     def state(self) -> Mapping[str, ArrayLike]:
         running = {

@@ -29,14 +29,14 @@ class Taught(gym.Wrapper):
     def __init__(self, env: gym.Env, teacher: Agent) -> None:
         super().__init__(env)
         self._teacher, self._echo = teacher, _Echo(env)
-        self._view = teacher.wrap(self._echo)
+        self._view = teacher.tune(teacher.recipe.wrap(self._echo))
         self.advice: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._echo.latest = self.env.reset(seed=seed, options=options)
-        self._teacher.reset()
+        self._teacher.reset(seed)
         self.advice = self._teacher.act(self._view.reset(seed=seed)[0])
         return self._echo.latest
 

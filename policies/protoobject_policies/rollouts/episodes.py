@@ -1,117 +1,107 @@
-"""One episode: the plain Gymnasium loop, and the worker's end of a task."""
+"""One episode: the plain Gymnasium loop."""
 
 import math
-import pickle
-import threading
 import time
-import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-from gymnasium import spaces
-from numpy.typing import NDArray
 
+from gym_protoobjects import ObjectForm
+from gym_protoobjects.wrappers.pixels import wrapper_chain
 from protoobject_policies.agent import Agent
-from protoobject_policies.errors import EpisodeError, located
-
-
-@dataclass(frozen=True)
-class Cutoff:
-    """When training gives up on an episode. A reported score never has one.
-
-    Attributes:
-        max_steps: Stop after this many steps.
-        patience: Stop after this many steps in a row without a positive reward. The episode is
-            charged as if the last of them went on to the time limit, so giving up never pays.
-        time_limit: The environment's own limit on steps, if it has one.
-    """
-
-    max_steps: int | None = None
-    patience: int | None = None
-    time_limit: int | None = None
-
-
-PLAIN = Cutoff()
+from protoobject_policies.rollouts.cutoffs import PLAIN, Cutoff, Ending
+from protoobject_policies.tasks.proof import digest
+from protoobject_policies.tasks.scoreboard import Scoreboard
 
 
 class Outcome(NamedTuple):
-    """What one episode came to."""
+    """What one episode came to.
+
+    Attributes:
+        score: The game's own return.
+        steps: The agent's.
+        tokens: The objects that it saw, in all.
+        cpu_seconds: Of the thread that played it.
+        fitness: The return as the wrappers shape it, with any charge for giving up.
+        costs: The part of that which is negative.
+        ending: An `Ending`.
+    """
 
     score: float
     steps: int
     tokens: int
     cpu_seconds: float
-
-
-Job = Callable[[Agent, gym.Env, int], Any]
+    fitness: float = 0.0
+    costs: float = 0.0
+    ending: int = Ending.GAME
 
 
 def play(agent: Agent, env: gym.Env, seed: int, cutoff: Cutoff = PLAIN) -> Outcome:
-    """Play one episode of a wrapped environment."""
-    started = time.thread_time()
-    max_steps, patience = cutoff.max_steps or math.inf, cutoff.patience or math.inf
-    space = env.observation_space
-    padded = isinstance(space, spaces.Dict) and "mask" in space.spaces
-    listed = isinstance(space, spaces.Sequence) or len(space.shape or ()) == 2
+    """Play one game. The score is that of the `Scoreboard` in `env`, or else the plain return."""
+    started, clock = time.thread_time(), time.time
+    board, form = Scoreboard.under(env), ObjectForm.find(env.observation_space)
+    timers = [layer for layer in wrapper_chain(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    max_steps = cutoff.max_steps or (math.inf if timers else cutoff.endless)
+    last_step = min(max_steps, cutoff.steps_left + 1)
+    patience, deadline = cutoff.patience or math.inf, min(cutoff.deadline, clock() + cutoff.seconds)
+    size = _nothing if form is None or form.frames else form.count
     act, step = agent.policy.act, env.step
-    score, tokens, last_gain = 0.0, 0, 0
+    fitness = costs = earlier_costs = 0.0
+    tokens = last_gain = last_news = 0
+    seen: set[int] = set()
 
     observation: Any = env.reset(seed=seed)[0]
-    agent.reset()
+    agent.reset(seed)
     for steps in count(1):
-        tokens += len(observation) if listed else int(observation["mask"].sum()) if padded else 0
+        tokens += size(observation)
         observation, reward, terminated, truncated, _ = step(act(observation))
         reward = float(reward)
         if not math.isfinite(reward):
             raise ValueError(f"the reward at step {steps} is {reward}")
-        score += reward
-        if terminated or truncated or steps >= max_steps:
+        fitness += reward
+        if reward < 0:
+            costs += reward
+        if terminated or truncated:
+            if truncated or not board or board.over or not board.lost_life:
+                ending = Ending.GAME
+                break
+            # A wrapper takes each life for an episode, but the score is that of the whole game.
+            board.resuming = True
+            observation, board.resuming = env.reset()[0], False
+            agent.reset()
+        if steps >= last_step or clock() >= deadline:
+            ending = Ending.STEP_LIMIT if steps >= last_step else Ending.TIMEOUT
             break
         if reward > 0:
-            last_gain = steps
+            last_gain, earlier_costs = steps, costs
         elif steps - last_gain >= patience:
-            horizon = min(max_steps, cutoff.time_limit or math.inf)
-            score += reward * (horizon - steps) if math.isfinite(horizon) else 0
+            left = _steps_left(timers, steps, cutoff.max_steps)
+            steady = reward < 0 and math.isclose(costs - earlier_costs, reward * patience)
+            ending = Ending.CHARGED if steady and math.isfinite(left) else Ending.GAVE_UP
+            if ending == Ending.CHARGED:
+                fitness, costs = fitness + reward * left, costs + reward * left
             break
-    return Outcome(score, steps, tokens, time.thread_time() - started)
+        if reward:
+            last_news = steps
+        elif steps - last_news > cutoff.idle / 2:  # Until then it costs nothing to look.
+            if (sight := digest(observation)) not in seen:
+                seen.add(sight)
+                last_news = steps - math.ceil(cutoff.idle / 2)
+            elif steps - last_news >= cutoff.idle:
+                ending = Ending.IDLE
+                break
+    score = board.score if board else fitness
+    if not math.isfinite(score):
+        raise ValueError(f"the game's own return is {score}")
+    return Outcome(score, steps, tokens, time.thread_time() - started, fitness, costs, ending)
 
 
-class _Bench:
-    """An agent and its open environment, kept from one task to the next."""
-
-    def __init__(self, pickled_agent: bytes) -> None:
-        self.pickled_agent = pickled_agent
-        self.agent: Agent = pickle.loads(pickled_agent)  # From the trainer; never from a file.
-        self.env = self.agent.make_env()
-        weakref.finalize(self, self.env.close)
+def _nothing(observation: Any) -> int:
+    return 0
 
 
-_local = threading.local()
-
-
-class Task(NamedTuple):
-    """A pickled agent and `Job`, and the `(parameters, seed)` of each episode to do it for."""
-
-    agent: bytes
-    job: bytes
-    episodes: list[tuple[NDArray, int]]
-
-
-def play_task(task: Task) -> list[Any]:
-    """Return the job's result for each episode. Workers run this."""
-    pickled_agent, job, episodes = task.agent, pickle.loads(task.job), task.episodes
-    outcomes = []
-    for params, seed in episodes:
-        try:
-            bench = getattr(_local, "bench", None)
-            if bench is None or bench.pickled_agent != pickled_agent:
-                bench = _local.bench = _Bench(pickled_agent)
-            bench.agent.set_params(params)
-            outcomes.append(job(bench.agent, bench.agent.tune(bench.env), seed))
-        except Exception as error:
-            _local.bench = None
-            raise EpisodeError(f"the episode with seed {seed} raised {located(error)}") from error
-    return outcomes
+def _steps_left(timers: list[Any], steps: int, max_steps: int | None) -> float:
+    """The agent's steps up to the first limit. A timer may count several for each of them."""
+    limits = [timer._max_episode_steps * steps / max(timer._elapsed_steps, 1) for timer in timers]
+    return min([*limits, max_steps or math.inf]) - steps

@@ -1,18 +1,22 @@
-"""An agent's score: the plain environment's return on test seeds."""
+"""An agent's score: the game's own return on test seeds."""
 
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import gymnasium as gym
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from protoobject_policies.agent import Agent
-from protoobject_policies.rollouts import seeds
-from protoobject_policies.rollouts.player import Player
+from protoobject_policies.rollouts import cutoffs, seeds
+from protoobject_policies.rollouts.episodes import Outcome, play
+from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, open_pool
 from protoobject_policies.rollouts.statistics import mann_whitney, margin
+from protoobject_policies.rollouts.worker import Episode
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,16 @@ def for_testing(agent: Agent) -> Agent:
     return agent.on(split="test") if "split" in unchosen else agent
 
 
+def _play_whole(agent: Agent, env: gym.Env, seed: int, cutoff: cutoffs.Cutoff) -> Outcome:
+    outcome = play(agent, env, seed, cutoff)
+    if outcome.ending != cutoffs.Ending.GAME:
+        raise ValueError(
+            f"the game had not ended after {outcome.steps:,} steps, so it has no score; give it a "
+            "time limit, with the environment option max_episode_steps"
+        )
+    return outcome
+
+
 def evaluate(
     agent: Agent,
     episodes: int = 100,
@@ -92,7 +106,10 @@ def evaluate(
             total=episodes, unit="episode", leave=False, disable=None if progress else True
         ) as bar,
     ):
-        played = player.play(agent.get_params()[None], seeds.TEST[:episodes], progress=bar.update)
+        job = partial(_play_whole, cutoff=player.limited(cutoffs.TEST))
+        params = agent.get_params()
+        chosen = [Episode(params, seed) for seed in seeds.TEST[:episodes]]
+        played = Outcomes.of(player.run(job, chosen, bar.update), 1)
     return Evaluation(agent.recipe.id, played.score[0], played.tokens.sum() / played.steps.sum())
 
 

@@ -4,11 +4,13 @@ import math
 import pickle
 import queue
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, Self
 
 import cloudpickle
@@ -17,16 +19,20 @@ from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import WorkerError
-from protoobject_policies.rollouts.episodes import PLAIN, Cutoff, Job, Outcome, Task, play
-from protoobject_policies.rollouts.pools import Pool
+from protoobject_policies.rollouts.budget import Budget, OutOfBudget
+from protoobject_policies.rollouts.cutoffs import PLAIN, Cutoff, Ending
+from protoobject_policies.rollouts.episodes import Outcome, play
+from protoobject_policies.rollouts.pools import START_SECONDS, Pool
+from protoobject_policies.rollouts.settling import settle
+from protoobject_policies.rollouts.worker import Episode, Job, Task
 
 MAX_REPLAYS = 3
 # A longer task would blur the line between slow and hung.
 _MAX_TASK_SECONDS = 1.0
-# Starting a worker and compiling its kernels is no hang, whatever the timeout.
-_START_SECONDS = 120.0
+_TICK_SECONDS = 0.25
+# An episode that is still stepping stops by itself, at this share of the timeout.
+_TIMEOUT_SHARE = 0.8
 
-Episode = tuple[NDArray, int]
 Progress = Callable[[int], object]
 
 
@@ -38,6 +44,9 @@ class Outcomes:
     steps: NDArray
     tokens: NDArray
     cpu_seconds: NDArray
+    fitness: NDArray
+    costs: NDArray
+    ending: NDArray
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], candidates: int) -> Self:
@@ -54,6 +63,7 @@ class Player:
         timeout: Seconds without a finished task after which the workers count as hung.
 
     Attributes:
+        budget: Every episode is counted against it.
         episode_seconds: How long an episode took in the latest `play`, which sizes the next tasks.
     """
 
@@ -62,7 +72,8 @@ class Player:
         self._pool = pool
         self._timeout = timeout
         self._pickled_agent = b""
-        self._warm = False
+        self._warm, self._workers = False, 0
+        self.budget = Budget()
         self.episode_seconds = math.inf
         self._pending: dict[Future, list[int]] = {}
 
@@ -81,59 +92,97 @@ class Player:
         progress: Progress | None = None,
     ) -> Outcomes:
         """Play every candidate on every seed, and tell `progress` of episodes as they end."""
-        episodes = [
-            (params, seed) for params in np.asarray(candidates, np.float32) for seed in seeds
-        ]
+        rows = np.asarray(candidates, np.float32)
+        episodes = [Episode(params, seed) for params in rows for seed in seeds]
+        return Outcomes.of(self.play_each(episodes, cutoff, progress), len(candidates))
+
+    def play_each(
+        self, episodes: list[Episode], cutoff: Cutoff, progress: Progress | None = None
+    ) -> list[Outcome]:
+        """Return the outcome of each episode, in order."""
         started = time.monotonic()
-        outcomes = self.run(partial(play, cutoff=cutoff), episodes, progress)
-        busy = min(len(episodes), max(1, self._pool.workers()))
+        outcomes = self.run(partial(play, cutoff=self.limited(cutoff)), episodes, progress)
+        busy = min(len(episodes), max(1, self._workers))
         self.episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
-        return Outcomes.of(outcomes, len(candidates))
+
+        def replay(indices: list[int], limits: Cutoff) -> list[Outcome]:
+            job = partial(play, cutoff=self.limited(limits))
+            return self.run(job, [episodes[index] for index in indices])
+
+        try:
+            return settle(outcomes, cutoff, replay)
+        except OutOfBudget as stop:
+            stop.finished = tuple(outcomes)
+            raise
+
+    def limited(self, cutoff: Cutoff) -> Cutoff:
+        """Return `cutoff` with the limits of the budget and the timeout added."""
+        budget, seconds = self.budget, _TIMEOUT_SHARE * self._timeout
+        return replace(
+            cutoff, seconds=seconds, steps_left=budget.steps_left, deadline=budget.deadline
+        )
 
     def run(self, job: Job, episodes: list[Episode], progress: Progress | None = None) -> list[Any]:
-        """Return `job(agent, env, seed)` for each `(parameters, seed)`, in order."""
+        """Return `job(agent, env, seed)` for each episode, in order."""
         self._pickled_agent = self._pickled_agent or cloudpickle.dumps(self._agent.for_workers())
-        pickled_job = cloudpickle.dumps(job)
-        outcomes: dict[int, Any] = {}
+        results: dict[int, Any] = {}
+        with self._pool.connected():
+            try:
+                self._run(cloudpickle.dumps(job), episodes, results, progress)
+            except OutOfBudget as stop:
+                first = takewhile(results.__contains__, range(len(episodes)))
+                stop.finished = tuple(results[index] for index in first)
+                if self._pending:
+                    self._restart()
+                raise
+        return [results[index] for index in range(len(episodes))]
+
+    def _run(
+        self, job: bytes, episodes: list[Episode], results: dict, progress: Progress | None
+    ) -> None:
         strikes: Counter[int] = Counter()
-        while missing := [i for i in range(len(episodes)) if i not in outcomes]:
+        while missing := [i for i in range(len(episodes)) if i not in results]:
+            self._workers = self._pool.workers()
             try:
                 self._warm_up(episodes[missing[0]])
-                for task in self._tasks(missing, strikes):
-                    self._pending[self._submit(pickled_job, [episodes[i] for i in task])] = task
-                self._collect(outcomes, self._timeout, progress)
+                for indices in self._tasks(missing, strikes):
+                    chosen = [episodes[i] for i in indices]
+                    task = Task(self._pickled_agent, job, chosen, self._timeout)
+                    self._pending[self._pool.submit(task)] = indices
+                self._collect(results, self._timeout, progress)
             except self._pool.faults as fault:
                 # Tasks start in order, so the oldest unfinished ones were running.
-                running = list(self._pending.values())[: max(1, self._pool.workers())]
+                running = list(self._pending.values())[: max(1, self._workers)]
                 strikes.update([i for task in running for i in task] or missing[:1])
-                seeds = {episodes[i][1] for i in missing if strikes[i] > MAX_REPLAYS}
+                seeds = {episodes[i].seed for i in missing if strikes[i] > MAX_REPLAYS}
                 if seeds:
                     what = "hung" if type(fault) is TimeoutError else "crashed"
                     raise WorkerError(
                         f"a worker {what}, {MAX_REPLAYS + 1} times, in the episode with seed "
                         + " or ".join(map(str, sorted(seeds)))
                     ) from fault
-                self._pool.restart()
-                self._abandon()
-                self._warm = False
-        return [outcomes[i] for i in range(len(episodes))]
+                self._restart()
 
-    def _submit(self, pickled_job: bytes, episodes: list[Episode]) -> Future:
-        return self._pool.submit(Task(self._pickled_agent, pickled_job, episodes))
+    def _restart(self) -> None:
+        self._pool.restart()
+        self._abandon()
+        self._warm = False
 
     def _warm_up(self, episode: Episode) -> None:
         """One new worker takes a step alone, so that the rest find its compiled kernels on disk."""
         if not self._warm:
             one_step = pickle.dumps(partial(play, cutoff=Cutoff(max_steps=1)))
-            self._pending[self._submit(one_step, [episode])] = []
-            self._collect({}, max(self._timeout, _START_SECONDS), None)
+            timeout = max(self._timeout, START_SECONDS)
+            task = Task(self._pickled_agent, one_step, [episode], timeout)
+            self._pending[self._pool.submit(task)] = []
+            self._collect({}, timeout, None)
             self._warm = True
 
     def _tasks(self, missing: list[int], strikes: Counter[int]) -> Iterator[list[int]]:
         """Batch episodes: large tasks first, for low overhead, and small ones to end together."""
         yield from ([i] for i in missing if strikes[i])  # Alone, so that a culprit can be named.
         rest = [i for i in missing if not strikes[i]]
-        workers = max(1, self._pool.workers())
+        workers = max(1, self._workers)
         worthwhile = math.ceil(self._pool.task_seconds * workers / self.episode_seconds)
         least = min(worthwhile, math.ceil(len(rest) / workers))
         most = int(_MAX_TASK_SECONDS / self.episode_seconds)
@@ -142,22 +191,32 @@ class Player:
             yield rest[:size]
             del rest[:size]
 
-    def _collect(self, outcomes: dict[int, Any], timeout: float, progress: Progress | None) -> None:
+    def _collect(self, results: dict[int, Any], timeout: float, progress: Progress | None) -> None:
         finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
         for future in self._pending:
             future.add_done_callback(finished.put)
+        last_heard = time.monotonic()
         while self._pending:
             try:
-                future = finished.get(timeout=timeout)
+                future = finished.get(timeout=_TICK_SECONDS)
             except queue.Empty:
-                if self._pool.workers():  # With none, a cluster is still in the queue.
+                self.budget.spend(0)
+                if not self._pool.times_itself and time.monotonic() - last_heard > timeout:
                     raise TimeoutError from None
                 continue
-            results = future.result()
+            last_heard, played = time.monotonic(), future.result()
             # The warm-up's task lists no episode, so its result is dropped.
-            outcomes.update(zip(self._pending.pop(future), results, strict=False))
+            kept = dict(zip(self._pending.pop(future), played, strict=False))
+            outcomes = [x if isinstance(x, Outcome) else x[0] for x in kept.values()]
+            self.budget.spend(sum(outcome.steps for outcome in outcomes))
+            if any(outcome.ending == Ending.TIMEOUT for outcome in outcomes):
+                warnings.warn(
+                    f"an episode was stopped, still running as the timeout of {timeout:g} s neared",
+                    stacklevel=1,
+                )
+            results.update(kept)
             if progress:
-                progress(len(results))
+                progress(len(kept))
 
     def _abandon(self) -> None:
         for future in self._pending:

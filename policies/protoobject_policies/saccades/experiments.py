@@ -13,6 +13,7 @@ import typer
 from numpy.typing import ArrayLike, NDArray
 
 from protoobject_policies.errors import one_line
+from protoobject_policies.files import user_path, write_text
 from protoobject_policies.pictures.curves import draw_curves, read_log
 from protoobject_policies.pictures.figures import grid, save
 from protoobject_policies.rollouts.statistics import margin
@@ -142,7 +143,8 @@ def main(
     scale: Annotated[float, typer.Option(help="Multiplies neurons and generations.")] = 1.0,
 ) -> None:
     """Rerun the experiments of Hazan, Harel and Meir. Run the same command again to resume."""
-    for name in set(only or ()) - EXPERIMENTS.keys():
+    out = user_path(out)
+    if name := min(set(only or ()) - EXPERIMENTS.keys(), default=None):
         raise ValueError(f"the experiments are {', '.join(EXPERIMENTS)}, got {name!r}")
     study = Study(out, seeds, scale)
     for name in only or EXPERIMENTS:
@@ -150,7 +152,7 @@ def main(
         table = "".join(
             f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)
         )
-        (out / f"{name}.md").write_text(table, encoding="utf-8")
+        write_text(out / f"{name}.md", table)
         print(f"\n{EXPERIMENTS[name].__doc__}\n\n{table}", flush=True)
 
 

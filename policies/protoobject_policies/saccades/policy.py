@@ -75,6 +75,8 @@ class ReservoirPolicy(Policy):
         """Return the saccade, and the best answer so far. There is no noise outside training."""
         if np.shape(observation) != self._shape:
             raise ValueError(f"expected a glimpse {self._shape}, got {np.shape(observation)}")
+        if not np.isfinite(observation).all():
+            raise ValueError("the glimpse holds NaN or infinity")
         saccade = self.motor @ self._reservoir.see(np.asarray(observation)[None])[:, 0]
         scores = self.answer @ self._reservoir.trace[:, 0]
         action = {"saccade": saccade, self._answer_key: self._choose(scores)}

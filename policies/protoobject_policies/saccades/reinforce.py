@@ -113,6 +113,7 @@ class _Learner(Learner):
             policy.answer[offered] += scale * settings.answer_step * (answer - answer.mean(axis=0))
             returns[index] = np.mean(batch.right - batch.costs)
             steps += int(batch.glimpses.sum())
+            self.budget.spend(int(batch.glimpses.sum()))
         return Report(returns, batches * settings.batch, steps)
 
     def _seed(self, generation: int, calibrating: bool) -> np.random.Generator:

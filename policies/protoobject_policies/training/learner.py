@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +13,7 @@ from pydantic import Field
 from protoobject_policies.agent import Agent
 from protoobject_policies.options import Options
 from protoobject_policies.rollouts import seeds
+from protoobject_policies.rollouts.budget import Budget
 
 
 class Report(NamedTuple):
@@ -21,16 +24,23 @@ class Report(NamedTuple):
         episodes: How many were played.
         steps: How many environment steps they took.
         worker_seconds: CPU time that they cost outside this process.
+        temperature: Of a validation that tried several, the one that these scores are for.
     """
 
     scores: NDArray
     episodes: int
     steps: int
     worker_seconds: float = 0.0
+    temperature: float | None = None
 
 
 class Learner(ABC):
     """Improves an agent's parameters, a generation at a time, and can be put down and resumed."""
+
+    @cached_property
+    def budget(self) -> Budget:
+        """`spend` steps on it as they are played, and it ends a generation that does not fit."""
+        return Budget()
 
     @abstractmethod
     def step(self, generation: int) -> Report:
@@ -66,7 +76,7 @@ class Settings(Options, ABC):
         validation_episodes: The size of the validation set.
     """
 
-    # The settings that may change when a run resumes, since no generation's result depends on them.
+    # The settings that may change when a run resumes.
     FREE: ClassVar[frozenset[str]] = frozenset({"generations", "minutes", "steps", "target"})
 
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -80,6 +90,14 @@ class Settings(Options, ABC):
     @abstractmethod
     def learner(self, agent: Agent) -> AbstractContextManager[Learner]:
         """Start learning from the agent's present parameters, which stay as they are."""
+
+    @classmethod
+    def from_run(cls, described: Mapping[str, Any], directory: Path) -> dict[str, Any]:
+        """Return the arguments for the settings that `describe` described in this directory."""
+        return dict(described)
+
+    def leave_in(self, directory: Path) -> None:
+        """Write any further file that `from_run` needs."""
 
     def describe(self) -> dict[str, Any]:
         """Return the settings as plain data."""

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
 from protoobject_policies.agent import Agent
-from protoobject_policies.rollouts import seeds
+from protoobject_policies.rollouts import cutoffs, seeds
+from protoobject_policies.rollouts.budget import OutOfBudget
 from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, MAX_WORKERS, open_pool
+from protoobject_policies.rollouts.worker import Episode
 from protoobject_policies.training.learner import Report, Settings
 
 
@@ -25,7 +27,7 @@ class PooledSettings(Settings):
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
-    FREE: ClassVar = Settings.FREE | {"workers", "scheduler", "timeout"}
+    FREE: ClassVar = Settings.FREE | {"workers", "scheduler", "timeout", "max_steps"}
 
     workers: int | None = Field(default=None, ge=1, le=MAX_WORKERS)
     scheduler: str | None = None
@@ -47,7 +49,20 @@ def report(scores: NDArray, spent: Sequence[Outcomes]) -> Report:
     )
 
 
-def validate(player: Player, params: NDArray, episodes: int) -> Report:
-    """Play `params` on the first validation seeds."""
-    played = player.play(params[None], seeds.VALIDATION[:episodes])
-    return report(played.score[0], [played])
+def validate(
+    player: Player, params: NDArray, count: int, temperatures: Sequence[float | None] = (None,)
+) -> Report:
+    """Play `params` on the first validation seeds, as many as there is time for.
+
+    Of several temperatures, the report is for the first of those that score best.
+    """
+    episodes = [Episode(params, s, t) for s in seeds.VALIDATION[:count] for t in temperatures]
+    try:
+        outcomes = player.play_each(episodes, cutoffs.VALIDATION)
+    except OutOfBudget as stop:
+        outcomes = [*stop.finished[: len(stop.finished) // len(temperatures) * len(temperatures)]]
+        if not outcomes:
+            raise
+    played = Outcomes.of(outcomes, len(outcomes) // len(temperatures))
+    best = int(played.score.mean(axis=0).argmax())
+    return report(played.score[:, best], [played])._replace(temperature=temperatures[best])

@@ -1,0 +1,63 @@
+"""An open game on which each episode starts afresh, whatever was played before."""
+
+import weakref
+from functools import lru_cache
+from typing import Any
+
+import gymnasium as gym
+
+from gym_protoobjects.wrappers.pixels import descends_from
+from protoobject_policies.tasks.reading import layers_of
+from protoobject_policies.tasks.recipe import Recipe
+from protoobject_policies.tasks.scoreboard import Scoreboard
+
+_LOADED_SEEDS = 1024  # Each takes about 8 kB.
+
+
+class Stage:
+    """Keeps a recipe's game open, since making one can take a second.
+
+    A wrapper may remember earlier episodes, as one with running statistics does. So those that are
+    not known to forget are built anew for each episode.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._env: gym.Env | None = None
+        self._open()
+
+    def _open(self) -> None:
+        self._game = game = self._recipe.make_game()
+        self.close = weakref.finalize(self, game.close)
+        if descends_from(game.unwrapped, "AtariEnv"):
+            _remember_loads(game.unwrapped)
+
+    def fresh(self) -> gym.Env:
+        """Return the wrapped environment, with a `Scoreboard` around the game."""
+        if self._env is not None and _forgets(self._env):
+            return self._env
+        if self._env is not None and not _forgets(self._game):
+            self.close()
+            self._open()
+        self._env = self._recipe.wrap(Scoreboard(self._game))
+        return self._env
+
+
+def _forgets(env: gym.Env) -> bool:
+    return all(
+        kind in (Scoreboard, gym.wrappers.TimeLimit)
+        or kind.__module__.startswith("gym_protoobjects.")
+        for kind in map(type, layers_of(env))
+    )
+
+
+def _remember_loads(atari: Any) -> None:
+    """A seeded reset loads the ROM again, which costs 250 steps. Do that once for each seed."""
+    ale, load = atari.ale, atari.load_game
+
+    @lru_cache(maxsize=_LOADED_SEEDS)
+    def loaded(seed: int) -> Any:
+        load()
+        return ale.cloneState(include_rng=True)
+
+    atari.load_game = lambda: ale.restoreState(loaded(ale.getInt("random_seed")))
