@@ -3,6 +3,7 @@
 from gym_protoobjects import envs
 from gym_protoobjects.vision import FEATURES, ProtoObjectExtractor, Stages
 from gym_protoobjects.wrappers import (
+    EgocentricObservation,
     FoveatedObservation,
     ObjectForm,
     ObjectVelocityObservation,
@@ -14,6 +15,7 @@ from gym_protoobjects.wrappers import (
 
 __all__ = [
     "FEATURES",
+    "EgocentricObservation",
     "FoveatedObservation",
     "ObjectForm",
     "ObjectVelocityObservation",

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from gym_protoobjects.vision.convolution import check_params
 from gym_protoobjects.vision.extractor import ProtoObjectExtractor, workspace
-from gym_protoobjects.vision.frames import FrameReader
 from gym_protoobjects.vision.kernels import extract_batch
 
 
@@ -22,7 +21,9 @@ class BatchExtractor:
     def __init__(self, count: int, **options: Any) -> None:
         self.members = [ProtoObjectExtractor(**options) for _ in range(count)]
         options = self.members[0].options
-        self._reader = FrameReader(options["size"])
+        self._reader = self.members[0].reader
+        # These follow each member's own parameters, so the members cannot share one call.
+        self._apart = options["fixtures"] is not None or not self.members[0].is_fused
         self._settings = options["bits"], options["connectivity"], options["min_side"]
         self._filters = np.stack([member.filters for member in self.members])
 
@@ -46,9 +47,13 @@ class BatchExtractor:
         """Return all objects, and bounds such that image i has ``[bounds[i] : bounds[i + 1]]``."""
         if len(images) != len(self.members):
             raise ValueError(f"expected {len(self.members)} frames, got {len(images)}")
+        if self._apart:
+            sets = [member(image) for member, image in zip(self.members, images, strict=True)]
+            return np.concatenate(sets), np.cumsum([0, *map(len, sets)])
         first = images[0]
         is_array = type(images) is np.ndarray and images.flags.carray
         if not (is_array and self._reader.read(first) is first):
             images = np.stack([self._reader.read(image) for image in images])
         scratch = workspace(images.shape[1:], get_ident())
-        return extract_batch(images, self._filters, *self._settings, scratch)
+        tables = self.members[0].tables(images.shape[1:])
+        return extract_batch(images, self._filters, tables, *self._settings, scratch)

@@ -29,6 +29,20 @@ def fraction(name: str, value: Any) -> float:
     return float(value)
 
 
+def crop_box(crop: Any) -> tuple[int | None, ...] | None:
+    """Return the option as (top, bottom, left, right), each as in a slice."""
+    if crop is None:
+        return None
+    try:
+        top, bottom, left, right = crop
+    except (TypeError, ValueError):
+        raise ValueError(f"crop must be (top, bottom, left, right), got {crop!r}") from None
+    sides, limit = (top, bottom, left, right), 1 << 28
+    return tuple(
+        x if x is None else whole_number("a side of crop", x, -limit, limit) for x in sides
+    )
+
+
 def frame_size(name: str, size: Any) -> tuple[int, int]:
     """Return `size` as (height, width) if a frame can be that large."""
     try:

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gym_protoobjects.vision.checks import frame_size
+from gym_protoobjects.vision.checks import crop_box, frame_size, one_of
 
 MAX_SOURCE_PIXELS = 1 << 28  # of an image that is cropped or resized before the kernels see it
 UINT8 = np.dtype(np.uint8)
@@ -103,11 +103,24 @@ def resize(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 class FrameReader:
-    """`to_rgb` and then `resize`, with next to no cost for frames that need neither."""
+    """`to_rgb`, crop, `resize` and smooth, with next to no cost for frames that need none."""
 
-    def __init__(self, size: tuple[int, int] | None) -> None:
+    def __init__(self, size: tuple[int, int] | None, crop: Any = None, smooth: int = 1) -> None:
         self.size = None if size is None else frame_size("size", size)
+        self.crop = crop_box(crop)
+        self.smooth = one_of("smooth", smooth, (1, 3, 5))
         self._ready_shape: tuple[int, ...] | None = None
+
+    def window(self, height: int, width: int) -> tuple[slice, slice]:
+        """Return the rows and columns that are kept of an image of this size."""
+        sides = self.crop or (None,) * 4
+        rows, columns = range(height)[slice(*sides[:2])], range(width)[slice(*sides[2:])]
+        lengths = (height, height, width, width)
+        if not (rows and columns) or any(
+            abs(x or 0) > n for x, n in zip(sides, lengths, strict=True)
+        ):
+            raise ValueError(f"crop={self.crop} does not fit a frame of {height}x{width}")
+        return slice(rows.start, rows.stop), slice(columns.start, columns.stop)
 
     def read(self, image: Any) -> np.ndarray:
         """Return a frame that is safe to hand to a kernel."""
@@ -119,6 +132,10 @@ class FrameReader:
         ):
             return image
         frame = to_rgb(image)
+        if self.crop:
+            frame = np.ascontiguousarray(frame[self.window(*frame.shape[:2])])
         frame = resize(frame, self.size or frame_size("the frame's size", frame.shape[:2]))
-        self._ready_shape = frame.shape
+        if self.smooth > 1:
+            return cv2.medianBlur(frame, self.smooth)
+        self._ready_shape = None if self.crop else frame.shape
         return frame

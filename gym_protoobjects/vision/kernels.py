@@ -17,7 +17,7 @@ from gym_protoobjects.jit import kernel
 from gym_protoobjects.vision import lanes
 from gym_protoobjects.vision.lanes import LANES, RGB_BYTES, WORD
 
-LANES_CHECKSUM = 0xDAA70476  # CRC-32 of lanes.py, held by a test: edits there renew the cache
+LANES_CHECKSUM = 0x1A41808B  # CRC-32 of lanes.py, held by a test: edits there renew the cache
 
 FEATURES = (
     "red", "green", "blue", "x", "y", "area", "width", "height", "box_area", "aspect", "extent"
@@ -36,6 +36,9 @@ SHADE = (2 * (np.arange(256) * _LEVELS // 256) / (_LEVELS - 1) - 1).astype(np.fl
 START, COLOUR, PARENT, MEMBER = range(4)  # the workspace's rows
 ALONE = np.iinfo(np.int32).max  # the parent of a run that is a whole region, one pixel high
 NO_COLOUR = -1  # a real one is 0x00BBGGRR, with each channel's unused low bits cleared
+FIXTURE = 1 << 24  # added to the colour of a pixel that shows the fixture in its place
+FIXED, REDRAWN = 1, 2  # a stretch holds a fixture; its fixtures differ from the row above
+MIN_FIXTURE = 8  # pixels; a thin fixture that is shorter is clutter
 CHANGES, EDGES = range(2)  # the columns of `words` in `scan`
 MARGIN = LANES  # before a row of colours; one would do, but this keeps the row aligned
 TAPS_1X1, TAPS_3X3 = 3, 27  # a filter's weights; its bias comes next
@@ -59,6 +62,11 @@ REGION: Any = np.dtype(
 # Inlined, free of reference counting, and not callable from Python, which saves compile time.
 _INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _helper: Any = numba.njit(forceinline=True, error_model="numpy", **_INTERNAL)
+
+
+# A palette's table, then the two arrays of `fixtures.paint_fixtures`. Each is empty if unused.
+Tables = tuple[np.ndarray, np.ndarray, np.ndarray]
+NO_TABLES: Tables = np.empty(0, np.int32), np.empty((0, 0), np.int32), np.empty((0, 0), np.uint8)
 
 
 class Runs(NamedTuple):
@@ -133,10 +141,25 @@ def convolve_3x3(rings: np.ndarray, rows: tuple, x: int, filters: np.ndarray) ->
 
 
 @_helper
-def quantise(rgb: tuple, bits: int, x: int, colours: np.ndarray, words: np.ndarray) -> bool:
+def _marks(tables: Tables, y: int, stretch: int) -> int:
+    return tables[2][y, stretch] if y < len(tables[2]) else 0
+
+
+@_helper
+def quantise(
+    rgb: tuple, bits: int, tables: Tables, y: int, x: int, colours: np.ndarray, words: np.ndarray
+) -> bool:
     """Keep the top `bits` bits of each channel, from column `x` on. Returns if a colour changed."""
+    palette, fixtures, _ = tables
     kept = (0xFF00 >> bits & 0xFF) * 0x010101
-    changes = lanes.replace_colours(colours, MARGIN + x, colours.shape[1] + MARGIN + x, rgb, kept)
+    here, above = MARGIN + x, colours.shape[1] + MARGIN + x
+    codes = lanes.pack(rgb)
+    if len(palette):
+        codes = lanes.look_up(palette, codes)
+    codes = lanes.mask(codes, kept)
+    if _marks(tables, y, x // LANES) & FIXED:
+        codes = lanes.flag_equal(codes, fixtures, y * fixtures.shape[1] + x, FIXTURE)
+    changes = lanes.replace_colours(colours, here, above, codes)
     words[at(x) // at(WORD), CHANGES] |= changes << at(x) % at(WORD)
     return changes != 0
 
@@ -270,13 +293,19 @@ def _add_band(
 
 @kernel()
 def scan(
-    frame: np.ndarray, filters: np.ndarray, bits: int, connectivity: int, workspace: np.ndarray
+    frame: np.ndarray,
+    filters: np.ndarray,
+    tables: Tables,
+    bits: int,
+    connectivity: int,
+    workspace: np.ndarray,
 ) -> Runs:
     """Convolve, quantise and connect a frame, row by row so that the work stays in the cache.
 
     Args:
         frame: C-contiguous uint8 of shape (height, width, 3).
         filters: From `convolution.fold`: (4, 3) for 1x1, or (layers, 28, 3) for 3x3.
+        tables: For the palette and the fixtures.
         bits: Bits kept of each channel.
         connectivity: 4 or 8.
         workspace: From `make_workspace`.
@@ -300,7 +329,9 @@ def scan(
     for y in range(height + lag):
         source = y * row_bytes
         if y < height:
-            repeats = repeats + 1 if _repeats_above(frame, source, row_bytes) else 0
+            redrawn = _marks(tables, y, -1) & REDRAWN
+            same = not redrawn and _repeats_above(frame, source, row_bytes)
+            repeats = repeats + 1 if same else 0
             if repeats > 2 * lag:  # All that the next output row depends on is unchanged.
                 continue
             last = fed
@@ -312,16 +343,21 @@ def scan(
             for x in range(0, width, LANES):
                 left = source + 3 * (x - MAX_LAYERS)
                 right = left + RGB_BYTES
-                if _may_differ(frame, left, row_bytes) or _may_differ(frame, right, row_bytes):
+                if (
+                    _may_differ(frame, left, row_bytes)
+                    or _may_differ(frame, right, row_bytes)
+                    or _marks(tables, y, x // LANES) & REDRAWN
+                ):
                     last_change[at(x // LANES)] = y
                 if lag <= y <= last_change[at(x // LANES)] + 2 * lag:
                     rgb = convolve_3x3(rings, rows, x, filters[lag - 1])
-                    changed |= quantise(rgb, bits, x, colours, words)
+                    changed |= quantise(rgb, bits, tables, y - lag, x, colours, words)
         else:
             for x in range(0, width, LANES):
-                if _may_differ(frame, source + 3 * x, row_bytes):
+                redrawn = _marks(tables, y, x // LANES) & REDRAWN
+                if redrawn or _may_differ(frame, source + 3 * x, row_bytes):
                     rgb = convolve_1x1(frame, source + 3 * x, filters)
-                    changed |= quantise(rgb, bits, x, colours, words)
+                    changed |= quantise(rgb, bits, tables, y, x, colours, words)
         if changed:
             _end_band(runs, bands, upper, count, y - lag)
             upper, count = count, _add_band(runs, bands, upper, count, colours, words, connectivity)
@@ -383,7 +419,9 @@ def select(regions: np.ndarray, min_side: int, workspace: np.ndarray) -> np.ndar
     chosen, count = workspace[MEMBER], 0
     for number, region in enumerate(regions):
         chosen[at(count)] = number
-        count += min(region.right - region.left, region.bottom - region.top) >= min_side
+        side = min(region.right - region.left, region.bottom - region.top)
+        is_clutter = (region.colour >= FIXTURE) & (side == 1) & (region.area < MIN_FIXTURE)
+        count += (side >= min_side) & ~is_clutter
     return chosen[:count]
 
 
@@ -414,18 +452,33 @@ def describe(
 
 
 @kernel()
+def survey(
+    frame: np.ndarray,
+    filters: np.ndarray,
+    tables: Tables,
+    bits: int,
+    connectivity: int,
+    min_side: int,
+    workspace: np.ndarray,
+) -> np.ndarray:
+    """The stages from pixels to regions, in one call."""
+    runs = scan(frame, filters, tables, bits, connectivity, workspace)
+    members, count = label(runs, min_side, workspace)
+    return measure(runs, members, count)
+
+
+@kernel()
 def extract(
     frame: np.ndarray,
     filters: np.ndarray,
+    tables: Tables,
     bits: int,
     connectivity: int,
     min_side: int,
     workspace: np.ndarray,
 ) -> np.ndarray:
     """All stages in one call."""
-    runs = scan(frame, filters, bits, connectivity, workspace)
-    members, count = label(runs, min_side, workspace)
-    regions = measure(runs, members, count)
+    regions = survey(frame, filters, tables, bits, connectivity, min_side, workspace)
     chosen = select(regions, min_side, workspace)
     return describe(regions, chosen, frame.shape[0], frame.shape[1], bits)
 
@@ -434,6 +487,7 @@ def extract(
 def extract_batch(
     frames: np.ndarray,
     filters: np.ndarray,
+    tables: Tables,
     bits: int,
     connectivity: int,
     min_side: int,
@@ -442,7 +496,7 @@ def extract_batch(
     """`extract` each frame with its filters. Frame i has ``objects[bounds[i] : bounds[i + 1]]``."""
     sets, bounds = [], np.zeros(len(frames) + 1, np.int64)
     for i in range(len(frames)):
-        sets.append(extract(frames[i], filters[i], bits, connectivity, min_side, workspace))
+        sets.append(extract(frames[i], filters[i], tables, bits, connectivity, min_side, workspace))
         bounds[i + 1] = bounds[i] + len(sets[i])
     objects = np.empty((bounds[-1], NUM_FEATURES), np.float32)
     for i, found in enumerate(sets):

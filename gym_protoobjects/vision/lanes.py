@@ -16,6 +16,7 @@ from numba.extending import models, register_model
 
 LANES = 16  # pixels worked on at once
 RGB_BYTES = 3 * LANES
+PALETTE_BITS = 6  # of each channel, which index a palette's table
 WORD = 64  # values compared at once, one for each bit of the result
 
 _INT = ir.IntType(32)
@@ -35,7 +36,17 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-_lanes = _LanesType("lanes")
+class _CodesType(types.Type):
+    """The same for int32 colours, 0x00BBGGRR."""
+
+
+@register_model(_CodesType)
+class _CodesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _INTS)
+
+
+_lanes, _codes = _LanesType("lanes"), _CodesType("codes")
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -159,16 +170,11 @@ def multiply_add(_: Any, weight: Any, values: Any, total: Any) -> _Definition:
 
 
 @intrinsic
-def replace_colours(
-    _: Any, colours: Any, index: Any, backup: Any, rgb: Any, mask: Any
-) -> _Definition:
-    """Clip red, green and blue to bytes, and store ``0x00BBGGRR & mask`` from `index` on.
-
-    The colours that were there move to `backup`. Returns a bit for each that changed.
-    """
+def pack(_: Any, rgb: Any) -> _Definition:
+    """Clip red, green and blue to bytes, and make one code of them."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        array, *indices, channels, kept_bits = arguments
+        (channels,) = arguments
         packed = _INTS(0)
         for channel in range(3):
             # Read as integers, floats keep their sign and positive ones their order. Clipping
@@ -178,14 +184,69 @@ def replace_colours(
             value = _call(builder, "smin.v{}i32", value, builder.bitcast(_FLOATS(255.0), _INTS))
             level = builder.fptosi(builder.bitcast(value, _FLOATS), _INTS)
             packed = builder.or_(packed, builder.shl(level, _INTS(8 * channel)))
-        packed = builder.and_(packed, _repeat(builder, kept_bits))
+        return packed
+
+    return _codes(rgb), generate
+
+
+@intrinsic
+def mask(_: Any, codes: Any, bits: Any) -> _Definition:
+    """``codes & bits``."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.and_(arguments[0], _repeat(builder, arguments[1]))
+
+    return _codes(_codes, types.int32), generate
+
+
+@intrinsic
+def look_up(_: Any, table: Any, codes: Any) -> _Definition:
+    """The entries of a palette's table, which the top `PALETTE_BITS` of each channel index."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, packed = arguments
+        cells, found = _INTS(0), _INTS(0)
+        for channel in range(3):
+            top = builder.lshr(packed, _INTS(8 * channel + 8 - PALETTE_BITS))
+            level = builder.and_(top, _INTS((1 << PALETTE_BITS) - 1))
+            cells = builder.or_(cells, builder.shl(level, _INTS(PALETTE_BITS * channel)))
+        for lane in map(_INT, range(LANES)):
+            address = _address(context, builder, table, array, builder.extract_element(cells, lane))
+            found = builder.insert_element(found, builder.load(address), lane)
+        return found
+
+    return _codes(table, _codes), generate
+
+
+@intrinsic
+def flag_equal(_: Any, codes: Any, others: Any, index: Any, flag: Any) -> _Definition:
+    """Add `flag` to the codes that equal ``others[index : index + LANES]``."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        packed, array, offset, bit = arguments
+        expected = _read(builder, _address(context, builder, others, array, offset), _INT, LANES)
+        flagged = builder.or_(packed, _repeat(builder, bit))
+        return builder.select(builder.icmp_unsigned("==", packed, expected), flagged, packed)
+
+    return _codes(_codes, others, types.intp, types.int32), generate
+
+
+@intrinsic
+def replace_colours(_: Any, colours: Any, index: Any, backup: Any, codes: Any) -> _Definition:
+    """Store codes from `index` on, and move those that were there to `backup`.
+
+    Returns a bit for each that changed.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, *indices, packed = arguments
         target, aside = (_address(context, builder, colours, array, i) for i in indices)
         before = _read(builder, target, _INT, LANES)
         _write(builder, target, packed)
         _write(builder, aside, before)
         return _unequal(builder, before, packed)
 
-    return types.uint64(colours, types.intp, types.intp, rgb, types.int32), generate
+    return types.uint64(colours, types.intp, types.intp, _codes), generate
 
 
 @intrinsic
@@ -212,3 +273,19 @@ def mismatches(_: Any, values: Any, first: Any, second: Any) -> _Definition:
         return _unequal(builder, *(_read(builder, a, element, WORD) for a in addresses))
 
     return types.uint64(values, types.intp, types.intp), generate
+
+
+@intrinsic
+def differ(_: Any, first: Any, second: Any, index: Any) -> _Definition:
+    """Whether two arrays of bytes differ in the `WORD` values from `index` on."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        *arrays, offset = arguments
+        addresses = [
+            _address(context, builder, kind, array, offset)
+            for kind, array in zip((first, second), arrays, strict=True)
+        ]
+        vectors = (_read(builder, address, cgutils.int8_t, WORD) for address in addresses)
+        return cgutils.is_not_null(builder, _unequal(builder, *vectors))
+
+    return types.boolean(first, second, types.intp), generate

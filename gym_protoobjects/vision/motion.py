@@ -3,10 +3,9 @@
 import numpy as np
 
 from gym_protoobjects.jit import kernel
-from gym_protoobjects.vision.kernels import BLUE, GREEN, HEIGHT, NUM_FEATURES, RED, WIDTH, X, Y
+from gym_protoobjects.vision.kernels import BLUE, GREEN, HEIGHT, RED, WIDTH, X, Y
 
 VELOCITY_FEATURES = ("vx", "vy")
-VX, VY = NUM_FEATURES, NUM_FEATURES + 1
 FRAME_SPAN = 2  # positions run from -1 to 1
 LOOKS = (RED, GREEN, BLUE, WIDTH, HEIGHT)
 LOOKS_WEIGHT = 0.25  # growing by two pixels counts like moving by one
@@ -76,13 +75,14 @@ def append_velocity(
         full_speed: The movement, as a fraction of the frame, that gives a velocity of 1.
         max_jump: The largest movement, as a fraction of the frame, of one and the same object.
     """
-    moving = np.zeros((len(now), NUM_FEATURES + len(VELOCITY_FEATURES)), np.float32)
+    columns = now.shape[1]
+    moving = np.zeros((len(now), columns + len(VELOCITY_FEATURES)), np.float32)
     for row in range(len(now)):
-        for column in range(NUM_FEATURES):
+        for column in range(columns):
             moving[row, column] = now[row, column]
     for other, row in enumerate(match(now, before, FRAME_SPAN * max_jump)):
         if row != UNMATCHED:
-            for position, velocity in ((X, VX), (Y, VY)):
+            for position, velocity in ((X, columns), (Y, columns + 1)):
                 speed = (now[row, position] - before[other, position]) / (FRAME_SPAN * full_speed)
                 moving[row, velocity] = min(max(speed, -1.0), 1.0)
     return moving

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -11,8 +11,9 @@ from gymnasium.wrappers import FrameStackObservation
 
 from gym_protoobjects.vision.frames import STACK_ADVICE, image_size, refuse_stack_of_four, to_rgb
 
+_GRID_TILE = 12  # pixels
 RENDER_ADVICE = (
-    'To use what the environment draws, make it with render_mode="rgb_array" and wrap it in '
+    "To see what the environment draws, use ProtoObjectObservation.calibrated(env), or wrap it in "
     "gymnasium.wrappers.AddRenderObservation first"
 )
 
@@ -32,14 +33,14 @@ def descends_from(env: Any, class_name: str) -> bool:
 def _white(space: gym.Space) -> float:
     """The value of full brightness in an image space. Raises ValueError for any other space."""
     if not isinstance(space, spaces.Box) or len(space.shape) < 2:
-        raise ValueError(f"the observation is not an image: its space is {space}. {RENDER_ADVICE}")
+        raise NoImage(f"the observation is not an image: its space is {space}. {RENDER_ADVICE}")
     image_size(space.shape)
     low, high = float(space.low.min()), float(space.high.max())
     if low == 0 and high in (1, 255):
         return high
     if space.dtype == np.uint8:
         return 255
-    raise ValueError(
+    raise (NoImage if len(space.shape) == 2 else ValueError)(
         f"an image's space must declare pixels in [0, 1] or [0, 255], got {space}. Extract objects "
         f"before any wrapper that normalises. {RENDER_ADVICE}"
     )
@@ -60,8 +61,36 @@ def _find_key(space: spaces.Dict) -> str:
         )
     if not images:
         advice = "; ".join(problems) or RENDER_ADVICE
-        raise ValueError(f"no image among the observation's entries {list(space)}. {advice}")
+        raise (ValueError if problems else NoImage)(
+            f"no image among the observation's entries {list(space)}. {advice}"
+        )
     return images[0]
+
+
+class NoImage(ValueError):
+    """The observations hold no picture, though the environment may draw one."""
+
+
+class Renderer:
+    """In place of a `PixelSource`, the picture that an environment draws."""
+
+    def __init__(self, env: gym.Env) -> None:
+        self._env, self._game = env, cast(Any, env.unwrapped)
+        if "rgb_array" not in env.metadata.get("render_modes", ()):
+            raise ValueError(f"{env} shows no picture: it has no render_mode called rgb_array")
+        if env.render_mode is None:
+            self._game.render_mode = "rgb_array"
+        self._is_grid = descends_from(self._game, "MiniGridEnv")
+        if env.render_mode != "rgb_array" and not self._is_grid:
+            raise ValueError(f'make it with render_mode="rgb_array", not {env.render_mode!r}')
+        space = env.observation_space
+        self.others = dict(space) if isinstance(space, spaces.Dict) else {}
+
+    def image(self, observation: Any) -> Any:
+        """The present picture."""
+        if self._is_grid:  # Its own picture tints what the agent sees, which doubles the colours.
+            return self._game.get_frame(highlight=False, tile_size=_GRID_TILE)
+        return self._env.render()
 
 
 class PixelSource:
@@ -103,7 +132,7 @@ class PixelSource:
         if descends_from(game, "MiniGridEnv"):
             view = game.agent_view_size
             if self.space.shape in ((view, view, 3), (game.width, game.height, 3)):
-                raise ValueError(
+                raise NoImage(
                     "MiniGrid's observation holds codes, not colours. Wrap the environment in "
                     "minigrid.wrappers.RGBImgObsWrapper or RGBImgPartialObsWrapper first"
                 )

@@ -2,8 +2,9 @@
 
 from contextlib import closing
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
@@ -15,8 +16,10 @@ from gym_protoobjects.vision.batch import BatchExtractor
 from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
 from gym_protoobjects.vision.padding import pad_batch
 from gym_protoobjects.vision.stages import Stages
+from gym_protoobjects.wrappers.columns import FirstMember
 from gym_protoobjects.wrappers.object_form import ObjectForm, check_max_objects, warn_of_overflow
 from gym_protoobjects.wrappers.pixels import PixelSource, descends_from
+from gym_protoobjects.wrappers.spell import choose_options
 
 
 def _has_ale_stack(env: VectorEnv) -> bool:
@@ -83,6 +86,21 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
         self._images: Any = None
         self._dropped = np.zeros(env.num_envs, np.int64)
         self._warned = False
+
+    @classmethod
+    def calibrated(cls, env: VectorEnv, seed: int = 0, **options: Any) -> Self:
+        """As `ProtoObjectObservation.calibrated`, on the first sub-environment.
+
+        It cannot reach the members' own drawing or skipped frames; for those, wrap each member.
+        """
+        member: gym.Env = FirstMember(env)
+        if _has_ale_stack(env):
+            newest = spaces.Box(0, 255, (member.observation_space.shape or ())[1:], np.uint8)
+            member = gym.wrappers.TransformObservation(member, lambda stack: stack[-1], newest)
+        chosen = choose_options(member, seed, {"flicker": 0, "rendered": False, **options})
+        if chosen.pop("flicker") or chosen.pop("rendered"):
+            raise ValueError("flicker and rendered need a ProtoObjectObservation on each member")
+        return cls(env, **chosen)
 
     @property
     def num_params(self) -> int:

@@ -3,6 +3,8 @@ from .config import load_experiment as load_experiment
 from .evolution.optimizers import Optimizer as Optimizer
 from .evolution.runner import Evolution as Evolution
 from .evolution.runner import evolve as evolve
+from .pictures.extraction import extract as extract
+from .pictures.extraction import track as track
 from .pictures.watch import watch as watch
 from .pictures.watch import watch_history as watch_history
 from .policies import ActionMap as ActionMap

@@ -43,6 +43,18 @@ Json = Annotated[bool, Option("--json", help="Print JSON, with every episode's s
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Play on this Dask scheduler's workers.")
 ]
+Source = Annotated[
+    str, Argument(help="An image, a video, a folder of frames, an id, a config, a run or an agent.")
+]
+Plain = Annotated[bool, Option("--plain", help="Use the paper's defaults, and do not calibrate.")]
+Crop = Annotated[
+    tuple[int, int, int, int] | None, Option(metavar="TOP BOTTOM LEFT RIGHT", help="Crop first.")
+]
+Size = Annotated[tuple[int, int] | None, Option(metavar="HEIGHT WIDTH", help="Then resize.")]
+Bits = Annotated[int | None, Option(help="Bits a channel, 1 to 8.")]
+MinSide = Annotated[int | None, Option(help="Drop thinner regions.")]
+Eyes = Annotated[str | None, Option(help="See as this agent's wrapper does.")]
+PlaySeed = Annotated[int, Option(min=0, help="For an environment and its actions.")]
 Workers = Annotated[int | None, Option(help="Processes; by default, one for each core.")]
 
 
@@ -186,36 +198,75 @@ def watch(
     print(out)
 
 
+def _vision(
+    agent: str | None, plain: bool, crop: Any, size: Any, **flags: Any
+) -> tuple[dict[str, Any], bool]:
+    """The extractor's options, and whether to calibrate the rest."""
+    from protoobject_policies.pictures.sources import agent_options
+
+    options = (agent_options(agent) if agent else {}) | _given(crop=crop, size=size, **flags)
+    return options, not (plain or agent)
+
+
 @app.command()
 def segment(
-    source: Annotated[str, Argument(help="An image, a video or an environment's id.")],
+    source: Source,
     out: Annotated[Path, Option(help="The picture, a .png.")] = Path("segments.png"),
     frame: Annotated[
         int | None, Option(help="By default a file's first, or the 100th of random play.")
     ] = None,
-    size: Annotated[
-        tuple[int, int] | None, Option(metavar="HEIGHT WIDTH", help="Resize first.")
-    ] = None,
-    bits: Annotated[int | None, Option(help="Bits a channel, 1 to 8.  [default: 1]")] = None,
-    connectivity: Annotated[int | None, Option(help="4 or 8.  [default: 8]")] = None,
-    min_side: Annotated[int | None, Option(help="Drop thinner regions.  [default: 2]")] = None,
-    agent: Annotated[str | None, Option(help="Start from this agent's evolved wrapper.")] = None,
+    plain: Plain = False,
+    crop: Crop = None,
+    size: Size = None,
+    bits: Bits = None,
+    connectivity: Annotated[int | None, Option(help="4 or 8.")] = None,
+    min_side: MinSide = None,
+    agent: Eyes = None,
     rows: Annotated[int, Option(min=0, help="The most objects to list.")] = 40,
-    seed: Annotated[int, Option(min=0, help="For an environment and its actions.")] = 0,
+    seed: PlaySeed = 0,
     env_option: EnvOptions = None,
+    imports: Imports = None,
 ) -> None:
-    """Show what the wrapper sees, as a picture and a table."""
+    """Show what the calibrated wrapper sees, as a numbered picture and a table."""
     from protoobject_policies.files import output_path, user_path
     from protoobject_policies.pictures import segment
 
+    _import(imports)
     out = output_path(out, ".png")
     if out.exists() and user_path(source).exists() and out.samefile(user_path(source)):
         raise ValueError(f"the picture would overwrite {source}; choose another --out")
-    options = _given(size=size, bits=bits, connectivity=connectivity, min_side=min_side)
-    evolved = segment.extractor_options(api.Agent.load(agent)) if agent else {}
-    stages = segment.segment(source, evolved | options, frame, seed, _options(env_option))
-    segment.save_picture(stages, out)
-    print(f"{segment.table(stages, rows)}\n{out}")
+    options, calibrate = _vision(
+        agent, plain, crop, size, bits=bits, connectivity=connectivity, min_side=min_side
+    )
+    seen = segment.look(source, options, frame, seed, _options(env_option), calibrate)
+    segment.save_picture(seen, out, rows)
+    print(f"{segment.table(seen, rows)}\n{out}")
+
+
+@app.command()
+def extract(
+    source: Source,
+    out: Annotated[Path, Option(metavar="FILE.csv", help="The table.")],
+    video: Annotated[Path | None, Option(help="Also a .mp4 or .gif of numbered boxes.")] = None,
+    frames: Annotated[
+        int | None, Option(help="By default all of a file's, or 1,000 of random play.")
+    ] = None,
+    plain: Plain = False,
+    crop: Crop = None,
+    size: Size = None,
+    bits: Bits = None,
+    min_side: MinSide = None,
+    agent: Eyes = None,
+    seed: PlaySeed = 0,
+    env_option: EnvOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Track the objects, and write a row for each in each frame: id, pixel box and descriptors."""
+    _import(imports)
+    options, calibrate = _vision(agent, plain, crop, size, bits=bits, min_side=min_side)
+    play: dict[str, Any] = {"frames": frames, "seed": seed, "env_options": _options(env_option)}
+    count, ids = api.extract(source, out, video, calibrate=calibrate, **play, **options)
+    print(f"{out}: {ids:,} tracks in {count:,} frames")
 
 
 @app.command()

@@ -35,7 +35,7 @@ class _Part(BaseModel):
     name: str
 
     def find(self, base: type) -> Part:
-        _import_named(self.name)
+        import_named(self.name)
         return Part.find(self.name, self.model_extra or {}, base)
 
 
@@ -75,7 +75,7 @@ def load_experiment(
         env_options: Added to the environment's options.
         **overrides: Replace settings, in every stage.
     """
-    path = _locate(source)
+    path = locate(source)
     if path and path.is_dir():
         if start is not None:
             raise ValueError(f"{path} is a run, which has its own start")
@@ -117,7 +117,8 @@ def _of_run(
     return Agent.load(path).on(**env_options), settings
 
 
-def _locate(source: AnyPath) -> Path | None:
+def locate(source: AnyPath) -> Path | None:
+    """Return the config or the run that `source` names; None if it is an environment's id."""
     if source in presets():
         return PRESETS / f"{source}.toml"
     path = user_path(source)
@@ -149,7 +150,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
 
 
-def _import_named(name: str) -> None:
+def import_named(name: str) -> None:
     """A config is its user's own program, unlike an agent file, so `module:Name` is imported."""
     if ":" in name:
         importlib.import_module(name.partition(":")[0])
@@ -162,7 +163,7 @@ def _settings(config: _Config, overrides: Mapping[str, Any]) -> Settings:
     table = _overridden(getattr(config, named[0]) or {}, overrides)
     stages = table.get("stages")
     for each in [table, *(stages if isinstance(stages, list) else [])]:
-        _import_named(str(each.get("optimizer")) if isinstance(each, dict) else "")
+        import_named(str(each.get("optimizer")) if isinstance(each, dict) else "")
     return _validated(getattr(protoobject_policies, _METHODS[named[0]]), table, f"{named[0]}.")
 
 
@@ -195,7 +196,7 @@ def _parts(
     else:
         policy = (config.policy or _Part(name="AttentionPolicy")).find(Policy)
 
-    _import_named(config.env)
+    import_named(config.env)
     options = {**config.env_options, **env_options}
     recipe = Recipe(config.env, options, wrappers)
     if start and start.recipe.is_on(recipe.registration().id):

@@ -111,9 +111,11 @@ def test_segment_reads_any_form_of_a_picture(tmp_path, form):
     else:
         image = image.convert(form)
     image.save(path, **options)
-    *_, box, summary, _ = call("segment", path, "--out", tmp_path / "out.png").splitlines()
+    *_, box, summary, _ = call(
+        "segment", path, "--plain", "--out", tmp_path / "out.png"
+    ).splitlines()
     assert box.split()[:6] == ["1", "1.000", "1.000", "1.000", "0.000", "-0.250"]
-    assert summary.startswith("2 objects; min_side dropped 1 regions")
+    assert summary.startswith("2 objects; dropped 1 regions")
     assert (iio.imread(tmp_path / "out.png") == (255, 0, 0)).all(axis=-1).any()
 
 
@@ -121,8 +123,8 @@ def test_segment_videos_environments_and_options(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_video("in.mp4", [0 * scene(), scene()], 10)
     assert "1 objects" in call("segment", "in.mp4")
-    assert "3 objects" in call("segment", "in.mp4", "--frame", 1, "--min-side", 1)
-    assert "3 objects" in call("segment", "toys:Sides-v0", "--size", 32, 32)
+    assert "3 objects" in call("segment", "in.mp4", "--frame", 1, "--plain", "--min-side", 1)
+    assert "3 objects" in call("segment", "toys:Sides-v0", "--size", 32, 32, "--plain")
     assert call("segment", "CarRacing-v0", "--agent", "car-racing") != call(
         "segment", "CarRacing-v0"
     )

@@ -29,13 +29,13 @@ SHAPES = np.kron(np.random.default_rng(0).integers(2, size=(4, 6)), np.ones((4, 
 )
 def test_deep_images(name, values, tmp_path):
     Image.fromarray(values[SHAPES]).save(tmp_path / name)
-    np.testing.assert_array_equal(media.read_frame(tmp_path / name, 0) > 0.5, SHAPES)
+    np.testing.assert_array_equal(next(media.read_frames(tmp_path / name)) > 0.5, SHAPES)
 
 
 def test_a_deep_image_of_unknown_range_is_refused(tmp_path):
     Image.fromarray(np.float32([-3, 800])[SHAPES]).save(tmp_path / "a.tif")
     with pytest.raises(ValueError, match="from -3 to 800"):
-        media.read_frame(tmp_path / "a.tif", 0)
+        next(media.read_frames(tmp_path / "a.tif"))
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
@@ -43,7 +43,7 @@ def test_a_deep_image_of_unknown_range_is_refused(tmp_path):
 def test_a_turned_tiff(mode, compression, tmp_path):
     stored = Image.fromarray(np.uint8(255 * np.rot90(SHAPES))).convert(mode)
     stored.save(tmp_path / "a.tif", tiffinfo={274: 6}, compression=compression)
-    np.testing.assert_array_equal(media.read_frame(tmp_path / "a.tif", 0)[..., 0] > 0, SHAPES)
+    np.testing.assert_array_equal(next(media.read_frames(tmp_path / "a.tif"))[..., 0] > 0, SHAPES)
 
 
 def test_a_video_of_varying_rate_gives_each_frame_once(tmp_path):

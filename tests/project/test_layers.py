@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # Each package's modules, lowest first. A module imports only from its own entry and earlier ones.
 LAYERS = {
-    "gym_protoobjects": "jit extras archives vision wrappers envs",
+    "gym_protoobjects": "jit extras archives vision calibration wrappers envs",
     "policies/protoobject_policies": (
         "signals errors options files names spaces formulas values migrations policies tasks "
         "agent rollouts training evolution ppo config pictures saccades sb3 cli __main__"

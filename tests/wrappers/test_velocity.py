@@ -49,7 +49,7 @@ def test_passes_the_checker_after_a_trip_through_json(max_objects):
 
 def test_bad_arguments_are_named():
     for env in (make(), moving()):
-        with pytest.raises(ValueError, match="ProtoObjectObservation"):
+        with pytest.raises(ValueError, match=r"ProtoObjectObservation|vx, vy already"):
             ObjectVelocityObservation(env)
     with pytest.raises(ValueError, match="full_speed"):
         moving(full_speed=0)

@@ -3,9 +3,10 @@
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
-from itertools import chain, islice
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import imageio_ffmpeg
 import numpy as np
@@ -16,6 +17,7 @@ from protoobject_policies.files import AnyPath, output_path, replacing
 
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg"}
 IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+DEFAULT_FPS = 30
 _GIF_FPS = 25  # Browsers slow down a GIF that is much faster.
 # A palette for each frame lets the encoder stream; flat colours need no dithering.
 _GIF_PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
@@ -28,12 +30,12 @@ def read_frames(path: Path) -> Iterator[NDArray]:
     yield from _video_frames(path) if path.suffix.lower() in VIDEOS else _image_frames(path)
 
 
-def read_frame(path: Path, index: int) -> NDArray:
-    """Return one of `read_frames`."""
-    frame = next(islice(read_frames(path), index, None), None)
-    if frame is None:
-        raise ValueError(f"{path} has no frame {index}")
-    return frame
+def timing(path: Path) -> tuple[float, int | None]:
+    """Return the frames a second and, for a video that says, about how many frames there are."""
+    if path.suffix.lower() not in VIDEOS:
+        return DEFAULT_FPS, None
+    with _video(path) as (facts, _):
+        return facts["fps"] or DEFAULT_FPS, round(facts["fps"] * facts["duration"]) or None
 
 
 def _image_frames(path: Path) -> Iterator[NDArray]:
@@ -64,15 +66,23 @@ def _pixels(image: Image.Image, path: Path) -> NDArray:
 
 
 def _video_frames(path: Path) -> Iterator[NDArray]:
+    with _video(path) as (facts, frames):
+        for frame in frames:
+            yield np.frombuffer(frame, np.uint8).reshape(*facts["size"][::-1], 3)
+
+
+@contextmanager
+def _video(path: Path) -> Iterator[tuple[dict[str, Any], Iterator[bytes]]]:
     # By default ffmpeg repeats and drops frames to give a steady rate.
-    reader = imageio_ffmpeg.read_frames(str(path), output_params=["-fps_mode", "passthrough"])
+    reader = imageio_ffmpeg.read_frames(
+        str(path.resolve(strict=True)), output_params=["-fps_mode", "passthrough"]
+    )
     with closing(reader):
         try:
-            width, height = next(reader)["size"]
+            facts = next(reader)
         except OSError as error:
             raise ValueError(f"{path} is no video that can be read") from error
-        for frame in reader:
-            yield np.frombuffer(frame, np.uint8).reshape(height, width, 3)
+        yield facts, reader
 
 
 def write_picture(path: AnyPath, picture: NDArray) -> None:

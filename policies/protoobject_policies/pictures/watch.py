@@ -17,7 +17,6 @@ from protoobject_policies.pictures import media, panels
 from protoobject_policies.rollouts.evaluation import for_testing
 from protoobject_policies.training.checkpoint import Checkpoint
 
-_DEFAULT_FPS = 30
 _SNAPSHOTS = 6
 
 
@@ -34,7 +33,7 @@ def watch(agent: Agent, out: AnyPath, seed: int = 0, steps: int = 3000) -> None:
     """
     with _open(agent) as env:
         frames = (panels.side_by_side(_view(agent, env)) for _ in _play(agent, env, seed, steps))
-        media.write_video(out, frames, env.metadata.get("render_fps") or _DEFAULT_FPS)
+        media.write_video(out, frames, env.metadata.get("render_fps") or media.DEFAULT_FPS)
 
 
 def watch_history(directory: AnyPath, out: AnyPath, seed: int = 0, steps: int = 100) -> None:

@@ -1,0 +1,1 @@
+"""Choosing options from a sample of frames or objects. Nothing here knows any game."""
