@@ -1,19 +1,23 @@
-"""Draws the pictures in descriptors.md and wrappers.md. Run ``python docs/gallery.py``."""
+"""Draws the pictures in calibration.md, descriptors.md and wrappers.md. Run ``python docs/gallery.py``."""
 
 import contextlib
 import tempfile
+import warnings
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import AddRenderObservation
 from matplotlib.figure import Figure
-from minigrid.wrappers import RGBImgObsWrapper, RGBImgPartialObsWrapper
+from minigrid.wrappers import RGBImgObsWrapper
 from PIL import Image
 
 from gym_protoobjects import ProtoObjectObservation, Stages
 from gym_protoobjects.vision.drawing import draw_objects, enlarge, paint_labels
+from gym_protoobjects.wrappers.spell import random_play
+from protoobject_policies.pictures.segment import look
 
 IMAGES = Path(__file__).resolve().parent / "images"
 
@@ -29,19 +33,16 @@ GALLERY: tuple[tuple[str, int, Callable[[gym.Env], gym.Env] | None], ...] = (
     ("vizdoom.gymnasium_wrapper:VizdoomBasic-v1", 1, None),
     ("vizdoom.gymnasium_wrapper:VizdoomDefendLine-v1", 60, None),
     ("MiniGrid-DoorKey-8x8-v0", 3, RGBImgObsWrapper),
-    ("MiniGrid-LavaCrossingS9N2-v0", 0, RGBImgPartialObsWrapper),
+    ("ale_py:ALE/Asteroids-v5", 60, None),
     ("CartPole-v1", 8, AddRenderObservation),
-    ("Acrobot-v1", 40, AddRenderObservation),
+    ("ale_py:ALE/Freeway-v5", 40, None),
 )
 
 
 def play(env_id: str, steps: int, to_pixels: Callable | None = None, **options: int) -> Stages:
     env = gym.make(env_id, render_mode="rgb_array")
     with ProtoObjectObservation(to_pixels(env) if to_pixels else env, **options) as env:
-        env.reset(seed=0)
-        env.action_space.seed(0)
-        for _ in range(steps):
-            env.step(env.action_space.sample())
+        next(islice(random_play(env, 0), steps, None))
         return env.stages()
 
 
@@ -57,11 +58,18 @@ def save(panels: list[tuple[str, np.ndarray]], columns: int, height: float, name
 
 
 def main() -> None:
+    warnings.simplefilter("ignore")
     panels = []
     for env_id, steps, to_pixels in GALLERY:
-        stages = play(env_id, steps, to_pixels)
-        name = env_id.rpartition(":")[2].removeprefix("MiniGrid-")
-        panels += [(name, stages.frame), (f"{len(stages.objects)} objects", paint_labels(stages))]
+        plain, seen = play(env_id, steps, to_pixels), look(env_id, index=steps)
+        frame = enlarge(seen.stages.frame, tuple(3 * side for side in seen.stages.labels.shape))
+        if seen.player is not None:
+            frame = draw_objects(frame, seen.stages, [seen.player], outlines=False)
+        panels += [
+            (env_id.rpartition(":")[2].removeprefix("MiniGrid-"), frame),
+            (f"plain: {len(plain.objects)}", paint_labels(plain)),
+            (f"calibrated: {len(seen.stages.objects)}", paint_labels(seen.stages)),
+        ]
     save(panels, 6, 2.1, "gallery.png")
 
     plain, finer = play(*GALLERY[3]), play(*GALLERY[3], bits=2, min_side=1)

@@ -1,6 +1,6 @@
 """Evolve the paper's agent on CarRacing, score it on unseen tracks, and film it.
 
-python examples/car_racing.py                       # from scratch, in about a minute
+python examples/car_racing.py                       # from a chosen start, in about a minute
 python examples/car_racing.py --agent car-racing    # only play the shipped agent
 """
 

@@ -1,6 +1,6 @@
 """Train a dodger on Doom Take Cover (the `doom` extra), score it on unseen seeds, and film it.
 
-python examples/take_cover.py                            # from scratch, in a few minutes
+python examples/take_cover.py                            # from a chosen start, in a few minutes
 python examples/take_cover.py --agent take-cover-best    # only play the shipped agent
 """
 

@@ -1,11 +1,14 @@
 """Reading an .npz that anyone may have written."""
 
+import errno
 import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+_DAMAGED = "it is truncated, damaged or no .npz"
 
 
 def read_npz(path: Path, limit: int, names: tuple[str, ...] = ()) -> dict[str, NDArray]:
@@ -25,5 +28,9 @@ def read_npz(path: Path, limit: int, names: tuple[str, ...] = ()) -> dict[str, N
             if missing := [name for name in names if name not in npz]:
                 raise ValueError(f"it has no {', '.join(missing)}")
             return {name: np.asarray(npz[name]) for name in names or npz}
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # A damaged index has it seek before the start.
+            raise
+        raise ValueError(_DAMAGED) from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError) as error:
-        raise ValueError("it is truncated, damaged or no .npz") from error
+        raise ValueError(_DAMAGED) from error

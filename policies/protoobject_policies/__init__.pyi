@@ -1,8 +1,10 @@
 from .agent import Agent as Agent
+from .config import learn as learn
 from .config import load_experiment as load_experiment
 from .evolution.optimizers import Optimizer as Optimizer
 from .evolution.runner import Evolution as Evolution
 from .evolution.runner import evolve as evolve
+from .general import General as General
 from .pictures.extraction import extract as extract
 from .pictures.extraction import track as track
 from .pictures.watch import watch as watch
@@ -10,9 +12,13 @@ from .pictures.watch import watch_history as watch_history
 from .policies import ActionMap as ActionMap
 from .policies import AttentionPolicy as AttentionPolicy
 from .policies import Block as Block
+from .policies import Model as Model
 from .policies import Policy as Policy
 from .policies import PoolingPolicy as PoolingPolicy
-from .ppo.learner import PPO as PPO
+from .policies import Stretch as Stretch
+from .policies import TablePolicy as TablePolicy
+from .policies import TrainablePolicy as TrainablePolicy
+from .ppo.settings import PPO as PPO
 from .rollouts.evaluation import compare as compare
 from .rollouts.evaluation import evaluate as evaluate
 from .saccades import Reinforce as Reinforce

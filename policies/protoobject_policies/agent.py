@@ -185,7 +185,7 @@ class Agent:
     def save(self, path: AnyPath) -> None:
         """Write the agent as one .npz file, atomically."""
         config = {**self.describe(), "temperature": self.policy.temperature}
-        write_archive(output_path(path), config, {"params": self.get_params()})
+        write_archive(output_path(path), config, {"params": self.get_params()}, compress=True)
 
     @classmethod
     def load(cls, name_or_path: AnyPath) -> Self:

@@ -124,8 +124,7 @@ def train(
     given = _given(generations=generations, minutes=minutes, steps=steps, seed=seed)
     given |= _given(population=population, episodes=episodes, optimizer=optimizer)
     given |= _given(workers=workers, scheduler=scheduler)
-    experiment = api.load_experiment(source, start=start, env_options=_options(env_option), **given)
-    api.train(*experiment, out)
+    api.learn(source, out, start=start, env_options=_options(env_option), **given)
     run = Checkpoint.read(out)
     score = run.best().score
     result = "no time to validate" if math.isnan(score) else f"validation score {score:.5g}"

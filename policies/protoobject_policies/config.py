@@ -17,15 +17,19 @@ from protoobject_policies.agent import SHIPPED, Agent, shipped_agents
 from protoobject_policies.errors import explain, suggest
 from protoobject_policies.evolution.runner import Evolution
 from protoobject_policies.files import AnyPath, user_path
-from protoobject_policies.policies import Policy
+from protoobject_policies.general import General, general_experiment
+from protoobject_policies.policies import Policy, TablePolicy
+from protoobject_policies.tasks.proof import prove
+from protoobject_policies.tasks.reading import read_recipe
 from protoobject_policies.tasks.recipe import Part, Recipe, evolvable
 from protoobject_policies.training.learner import Settings
+from protoobject_policies.training.loop import train
 from protoobject_policies.training.record import SETTINGS, read_record
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_CONFIG_BYTES = 2**20
 # The table that holds a way of learning's settings, and the public name of their class.
-_METHODS = {"evolution": "Evolution", "ppo": "PPO", "reinforce": "Reinforce"}
+_METHODS = {"evolution": "Evolution", "general": "General", "ppo": "PPO", "reinforce": "Reinforce"}
 
 
 class _Part(BaseModel):
@@ -49,6 +53,7 @@ class _Config(BaseModel):
     start: str | None = None
     blocks: dict[str, list[Any]] = {}
     evolution: dict[str, Any] | None = None
+    general: dict[str, Any] | None = None
     ppo: dict[str, Any] | None = None
     reinforce: dict[str, Any] | None = None
 
@@ -69,7 +74,7 @@ def load_experiment(
 
     Args:
         source: A preset's name, a TOML file, a run's directory, or the id of a pixel environment,
-            which gets the paper's agent and the default settings.
+            which gets the general recipe; or the paper's agent, given a setting of evolution's.
         start: An agent's name or path, to take the starting parameters from. Unlike a config's own
             `start`, it comes after the config's `params` and `[blocks]`.
         env_options: Added to the environment's options.
@@ -80,7 +85,10 @@ def load_experiment(
         if start is not None:
             raise ValueError(f"{path} is a run, which has its own start")
         return _of_run(path, env_options or {}, overrides)
-    table = _read(path) if path else {"env": str(source)}
+    table: dict[str, Any] = _read(path) if path else {"env": str(source)}
+    is_general = not path and overrides.keys() <= General.model_fields.keys()
+    if is_general and (start is None or isinstance(Agent.load(start).policy, TablePolicy)):
+        table["general"] = {}
     if key := min(table.keys() & Evolution.model_fields.keys(), default=None):
         raise ValueError(f"the setting {key} belongs under [evolution]")
     config = _validated(_Config, table, "")
@@ -90,7 +98,10 @@ def load_experiment(
     origin = _beside(path, config.start) if start is None and config.start else start
     source_agent = None if origin is None else Agent.load(origin)
     recipe, policy = _parts(config, source_agent, env_options or {})
-    agent = Agent.build(recipe, policy)
+    if isinstance(settings, General) and policy.cls is TablePolicy and not source_agent:
+        agent, settings = general_experiment(recipe, settings, **policy.options)
+    else:
+        agent = Agent.build(recipe, policy)
     given = agent.wrapper_params
     _set_blocks(agent.policy, config.blocks)
     if source_agent:
@@ -102,6 +113,39 @@ def load_experiment(
             _set_blocks(agent.policy, config.blocks)
             _keep_given_params(agent, recipe, given)
     return agent, settings
+
+
+def learn(
+    source: AnyPath | gym.Env,
+    out: AnyPath | None = None,
+    *,
+    start: AnyPath | None = None,
+    env_options: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **overrides: Any,
+) -> Agent:
+    """Do as `protoobjects train` does, and return the best agent on validation seeds.
+
+    Args:
+        source: As for `load_experiment`; or an environment from `gym.make`, with any wrappers of
+            yours on, which gets the general recipe.
+        out: The run's directory. If it holds this run already, training resumes.
+        start: As for `load_experiment`.
+        env_options: Likewise.
+        progress: Whether to show a progress bar.
+        **overrides: Settings, such as `steps`, `minutes` and `seed`.
+
+    Example:
+        >>> agent = learn("CartPole-v1", steps=20_000)
+    """
+    if not isinstance(source, gym.Env):
+        agent, settings = load_experiment(source, start=start, env_options=env_options, **overrides)
+        return train(agent, settings, out, progress=progress)
+    if start is not None or env_options:
+        raise ValueError("start and env_options go with an id or a config, not an environment")
+    recipe, settings = read_recipe(source), _validated(General, overrides, "")
+    prove(source, recipe)
+    return train(*general_experiment(recipe.tuned_as(source), settings), out, progress=progress)
 
 
 def _of_run(
@@ -189,12 +233,19 @@ def _parts(
     elif start:
         wrappers = start.recipe.wrappers
     else:
-        default = [] if config.reinforce is not None else [_Part(name="ProtoObjectObservation")]
+        default = (
+            []
+            if (config.reinforce, config.general) != (None, None)
+            else [_Part(name="ProtoObjectObservation")]
+        )
         wrappers = tuple(wrapper.find(gym.Wrapper) for wrapper in default)
     if config.policy is None and start:
         policy = Part(type(start.policy), start.policy.options)
     else:
-        policy = (config.policy or _Part(name="AttentionPolicy")).find(Policy)
+        policy = (
+            config.policy
+            or _Part(name="AttentionPolicy" if config.general is None else "TablePolicy")
+        ).find(Policy)
 
     import_named(config.env)
     options = {**config.env_options, **env_options}

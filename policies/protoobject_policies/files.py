@@ -67,11 +67,14 @@ def write_text(path: Path, text: str) -> None:
         draft.write_bytes(text.encode())
 
 
-def write_archive(path: Path, config: Mapping[str, Any], arrays: Mapping[str, ArrayLike]) -> None:
+def write_archive(
+    path: Path, config: Mapping[str, Any], arrays: Mapping[str, ArrayLike], compress: bool = False
+) -> None:
     """Write an .npz of `format_version`, `config` as JSON text, and the arrays."""
     entries: dict[str, Any] = {"format_version": FORMAT_VERSION, **arrays}
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, config=json.dumps(config).encode(), **entries)
+        save = np.savez_compressed if compress else np.savez
+        save(file, allow_pickle=False, config=json.dumps(config).encode(), **entries)
 
 
 class Archive(NamedTuple):

@@ -35,8 +35,9 @@ def test_each_shipped_agent_has_the_preset_that_made_it(name):
 
 
 @pytest.mark.parametrize("env_id", ["toys:Sides-v0", "ALE/Pong-v5", "FastCarRacing-v3"])
-def test_an_id_alone_gets_the_papers_agent(env_id):
-    agent, _ = load_experiment(env_id)
+def test_an_id_with_a_setting_of_evolutions_gets_the_papers_agent(env_id):
+    agent, _ = load_experiment(env_id, population=8)
+    assert type(agent.policy).__name__ == "AttentionPolicy"
     with agent.make_env() as env:
         assert env.action_space.contains(agent.act(env.reset(seed=0)[0]))
     assert agent.recipe.id == env_id

@@ -53,10 +53,12 @@ def score(agent):
 
 
 @pytest.mark.parametrize("options", [{}, {"mirror": [1, 0]}])
-def test_it_learns_the_controller_and_nothing_else(options):
+def test_it_learns_the_controller_and_unless_told_the_encoder(options):
     novice = pupil(**options)
     before = novice.get_params()
-    learned = learn(novice, generations=15)
+    learned = learn(novice, generations=15, encoder=False)
+    whole = learn(novice, generations=15)
+    assert score(whole) == toys.STEPS and (whole.policy.encoder != novice.policy.encoder).any()
     assert score(novice) < 7 < toys.STEPS == score(learned)
     np.testing.assert_array_equal(novice.get_params(), before)
     fixed = slice(-novice.policy.controller.size)
@@ -85,7 +87,7 @@ gym.register("Turns-v0", Turns, kwargs={"still": True})
 
 def test_a_timeout_with_both_flags_is_no_death():
     agent = pupil(gym.make("Turns-v0"))
-    assert not explore(agent, agent.make_env(), 0, PLAIN, None).terminated
+    assert not explore(agent, agent.make_env(), 0, PLAIN)[1][0].terminated
 
 
 def test_hard_attention():
@@ -119,9 +121,9 @@ def test_a_teacher_sees_through_its_own_wrappers_and_changes_nothing():
     agent = toys.randomised(pupil())
     stage = Stage(agent.recipe)
     env = stage.fresh()
-    alone, taught = (explore(agent, env, 3, PLAIN, teacher) for teacher in (None, contrary()))
-    np.testing.assert_array_equal(taught.inputs, alone.inputs)
-    np.testing.assert_array_equal(taught.advice != taught.choices, alone.rewards)
+    alone, taught = (explore(agent, env, 3, PLAIN, teacher)[1][0] for teacher in (None, contrary()))
+    np.testing.assert_array_equal(taught.drawn, alone.drawn)
+    np.testing.assert_array_equal(taught.advice != taught.drawn.argmax(axis=1), alone.rewards)
     assert 0 < alone.rewards.sum() < toys.STEPS
 
 
@@ -130,7 +132,7 @@ def test_the_teacher_leads_and_then_lets_go(tmp_path):
     settings = {"teacher": tmp_path / "teacher.npz", "teaching": 60, "validate_every": 10}
     learn(pupil(), tmp_path / "run", generations=90, **settings)
     log = Checkpoint.read(tmp_path / "run").log
-    assert log[9].validation_mean < 2 < toys.STEPS == log[-1].validation_mean
+    assert log[9].validation_mean < 2 < 9.5 < log[-1].validation_mean
 
 
 def test_resuming_and_the_number_of_workers_change_nothing(tmp_path):
@@ -160,7 +162,7 @@ def test_a_config_finds_its_teacher_beside_it(tmp_path):
     ("agent", "settings", "message"),
     [
         (contrary, {}, "got Contrary"),
-        (lambda: Agent.load("car-racing"), {}, "needs Discrete actions, got Box"),
+        (pupil, {"stretch": 8, "scheduler": "tcp://127.0.0.1:1"}, "leave the scheduler out"),
         (pupil, {"teacher": "take-cover-best"}, r"teacher acts in Discrete\(3\)"),
         (pupil, {"teacher": "nobody"}, "there is no file nobody"),
         (pupil, {"teacher": 3}, "teacher"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,16 @@ class ActionMap:
             raise ValueError(
                 f"actions must be a Box, Discrete, MultiDiscrete or MultiBinary, got {space}"
             )
+        sizes = np.ravel(getattr(space, "nvec", self.size))
+        self.groups = [slice(*ends) for ends in pairwise([0, *sizes.cumsum().tolist()])]
+        self._chooses = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+        self.parts = len(self.groups) if self._chooses else self.size
+
+    def coarsely(self, outputs: NDArray) -> Any:
+        """Return each of the action's `parts` as a small whole number above 0."""
+        if self._chooses:
+            return [1 + outputs[group].argmax() for group in self.groups]
+        return 1 + (outputs > 0) + (abs(outputs) > 0.5) * 2 * isinstance(self.space, spaces.Box)
 
     def __call__(self, outputs: NDArray) -> Any:
         """Return the action for an array of `size` outputs."""
@@ -96,8 +107,7 @@ class ActionMap:
         return int(self.space.start) + int(outputs.argmax())
 
     def _multi_discrete(self, outputs: NDArray) -> NDArray:
-        groups = np.split(outputs, self.space.nvec.cumsum()[:-1])
-        choices = np.reshape([group.argmax() for group in groups], self.space.shape)
+        choices = np.reshape([outputs[group].argmax() for group in self.groups], self.space.shape)
         return (self.space.start + choices).astype(self.space.dtype)
 
     def _multi_binary(self, outputs: NDArray) -> NDArray:

@@ -77,7 +77,7 @@ class AttentionPolicy(RecurrentPolicy):
             if inputs != self._features.size:
                 raise ValueError("mirror needs the controller's input to be the `transfer` columns")
             names = [self._form.columns[column] for column in self._columns]
-            free = Reflection.swapping(range(self._encoder.size))
+            free = Reflection.swapping(range(self.encoder.size))
             self._tie(free, Reflection.of_columns(names * k), mirror)
 
     def inherit(self, other: Any) -> None:
@@ -96,16 +96,16 @@ class AttentionPolicy(RecurrentPolicy):
         kept = [mine.index(column) for column in theirs]
         weights[:, kept] = other.block("input").reshape(self._chosen.size, len(theirs), -1)
 
-    def act(self, observation: Any) -> Any:
-        """Choose the top k tokens and step the controller on them."""
+    def encode(self, observation: Any) -> NDArray[np.float32]:
+        """Choose the top k tokens, and return the controller's input."""
         tokens = self._form.rows(observation)
-        features, chosen = self._features, self._chosen
-        if not kernels.attend(tokens, self._encoder, self._d, self._columns, chosen, features):
+        features, chosen = np.empty(self._features.size, np.float32), self._chosen
+        if not kernels.attend(tokens, self.encoder, self._d, self._columns, chosen, features):
             raise ValueError(NOT_FINITE)
         inputs = self.transfer_function(features, chosen)
         if inputs is not features:
-            inputs = np.ascontiguousarray(inputs, np.float32).reshape(self.inputs.size)
-        return self._control(inputs)
+            inputs = np.array(inputs, np.float32).reshape(self.inputs.size)
+        return inputs
 
     def transfer_function(self, features: NDArray, rows: NDArray) -> NDArray:
         """Return the controller's input, always of one size.
@@ -118,7 +118,7 @@ class AttentionPolicy(RecurrentPolicy):
 
     def importance(self, observation: Any) -> NDArray[np.float32]:
         """Return the attention that each token receives. The values sum to their number."""
-        return kernels.importance(self._form.rows(observation), self._encoder, self._d)
+        return kernels.importance(self._form.rows(observation), self.encoder, self._d)
 
     def attended(self) -> list[int]:
         """Return the rows that the latest `act` chose, most important first."""

@@ -1,6 +1,6 @@
 """The paper's control stage, an LSTM and a linear layer, behind any way of reading a set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,20 +10,22 @@ from pydantic import Field
 
 from protoobject_policies.policies import kernels
 from protoobject_policies.policies.actions import ActionMap
-from protoobject_policies.policies.base import Block, Policy
+from protoobject_policies.policies.base import Block
 from protoobject_policies.policies.mirror import Reflection
+from protoobject_policies.policies.recurrent_model import RecurrentModel
+from protoobject_policies.policies.trainable import Model, TrainablePolicy
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 MAX_INPUTS = 4096
-NOISE_STREAM = 1  # Apart from the environment's own stream, which has the same seed.
 
 
-class RecurrentPolicy(Policy):
-    """A subclass encodes an observation as `inputs` numbers, and hands them to `_control`.
+class RecurrentPolicy(TrainablePolicy):
+    """A subclass encodes an observation as `inputs` numbers, for the controller to act on.
 
-    The parameters are the `encoder` blocks, which `_encoder` views, then the controller's.
+    The parameters are the `encoder` blocks, then the controller's.
 
     Attributes:
+        encoder: A view of the encoder's parameters.
         controller: A view of the controller's parameters.
         hidden: The number of LSTM units.
         inputs: What the controller got in the latest `act`.
@@ -40,17 +42,18 @@ class RecurrentPolicy(Policy):
     ) -> None:
         if inputs > MAX_INPUTS:
             raise ValueError(f"the controller takes at most {MAX_INPUTS} inputs, got {inputs}")
-        self._actions = ActionMap(action_space)
+        actions = ActionMap(action_space)
         self.hidden = hidden
-        self.seed(0)
         self.inputs: NDArray[np.float32] = np.zeros(inputs, np.float32)
-        self._state = np.zeros((2, hidden), np.float32)
-        self.outputs = np.zeros(self._actions.size, np.float32)
         gates = 4 * hidden  # Input, forget, cell and output, in that order.
         # From zero input weights, a signal would have to find its way through two layers at once
         # before any candidate gained by it. This generator's stream never changes.
         noise = np.random.RandomState(0).standard_normal((inputs, gates))
-        bias = self.outputs if initial_action is None else self._actions.outputs_for(initial_action)
+        bias = (
+            np.zeros(actions.size)
+            if initial_action is None
+            else actions.outputs_for(initial_action)
+        )
         controller = {  # In the order that `kernels.control` reads them.
             "input_bias": Block(np.zeros(gates), smooth=True),
             "input": Block(2 / np.sqrt(inputs) * noise, 11 / np.sqrt(inputs), smooth=True),
@@ -59,9 +62,10 @@ class RecurrentPolicy(Policy):
             "output_bias": Block(bias.copy(), 0.7, smooth=True),
             "output": Block(np.zeros((hidden, bias.size)), smooth=True),
         }
-        super().__init__(observation_space, action_space, encoder | controller)
+        memory = np.zeros((2, hidden), np.float32)
+        super().__init__(observation_space, action_space, encoder | controller, memory)
         boundary = sum(block.start.size for block in encoder.values())
-        self._encoder, self.controller = np.split(self.params, [boundary])
+        self.encoder, self.controller = np.split(self.params, [boundary])
         self._reflection: Reflection | None = None
 
     def _tie(self, encoder: Reflection, inputs: Reflection, mirror: Sequence[int]) -> None:
@@ -83,17 +87,17 @@ class RecurrentPolicy(Policy):
         if self._reflection is not None:
             self.params[:] = self._reflection.symmetrise(self.params)
 
-    def seed(self, seed: int) -> None:
-        """Fix the draws of the coming episode."""
-        self._rng = np.random.default_rng([seed, NOISE_STREAM])
+    def respond(self, record: NDArray) -> None:
+        """Step the controller on a record that is its input."""
+        self.inputs = record
+        kernels.control(record, self.controller, self.memory, self.outputs)
 
-    def reset(self) -> None:
-        """Clear the LSTM's memory."""
-        self._state[:] = 0
+    def inputs_for(
+        self, records: Sequence[NDArray]
+    ) -> tuple[NDArray, Callable[[NDArray], NDArray] | None]:
+        """Return the controller's inputs, and any way to take a gradient by them to the encoder."""
+        return np.array(records), None
 
-    def _control(self, inputs: NDArray[np.float32]) -> Any:
-        self.inputs = inputs
-        kernels.control(inputs, self.controller, self._state, self.outputs)
-        if self.temperature:
-            return self._actions(self.outputs + self.temperature * self._actions.noise(self._rng))
-        return self._actions(self.outputs)
+    def model(self, settings: Any) -> Model:
+        """Return the model, whose critic is a second LSTM."""
+        return RecurrentModel(self, settings.critic_hidden, settings.seed, settings.encoder)

@@ -1,6 +1,6 @@
 """Soft attention with several heads, each of which watches for its own kind of object."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -81,14 +81,46 @@ class PoolingPolicy(RecurrentPolicy):
                 Reflection.joined([twins, gains, twins.by(columns)]), twins.by(pooled), mirror
             )
 
-    def act(self, observation: Any) -> Any:
+    def encode(self, observation: Any) -> NDArray[np.float32]:
+        """Return the objects as they are, since what the heads make of them is learned."""
+        return self._form.rows(observation).copy()
+
+    def respond(self, record: NDArray) -> None:
         """Pool the objects under each head, and step the controller on the result."""
-        tokens, rulers = self._form.rows(observation), self._rulers
-        if not kernels.pool(
-            tokens, self._columns, rulers, self._encoder, self._pooled, self._favourites
-        ):
+        self._pool(record, self._pooled)
+        super().respond(self.inputs)
+
+    def _pool(self, tokens: NDArray, pooled: NDArray) -> None:
+        favourites = self._favourites
+        if not kernels.pool(tokens, self._columns, self._rulers, self.encoder, pooled, favourites):
             raise ValueError(NOT_FINITE)
-        return self._control(self.inputs)
+
+    def inputs_for(
+        self, records: Sequence[NDArray]
+    ) -> tuple[NDArray, Callable[[NDArray], NDArray]]:
+        """Return the controller's inputs, and what takes a gradient by them to the heads."""
+        pooled = np.empty((len(records), *self._pooled.shape), np.float32)
+        for tokens, row in zip(records, pooled, strict=True):
+            self._pool(tokens, row)
+
+        def backward(by_inputs: NDArray) -> NDArray:
+            bias, gain, shift = map(self.block, ("head_bias", "head_gain", "head_shift"))
+            steps = np.repeat(np.arange(len(records)), [*map(len, records)])
+            tokens = np.concatenate(records)[:, None, self._columns]
+            measures = (tokens - self._rulers[0]) * self._rulers[1]  # [token, head, column]
+            misses = gain * measures - shift
+            odds = np.exp((bias - (misses**2).sum(axis=2) / 2).astype(np.float64))
+            totals = np.ones(pooled.shape[:2])
+            np.add.at(totals, steps, odds)
+            # A softmax's gradient: each token's weight, times how far it lies from the mean.
+            given = np.dstack([measures[..., : pooled.shape[2] - 1], np.ones(odds.shape)])
+            by_pooled = by_inputs.reshape(pooled.shape)[steps]
+            by_scores = odds / totals[steps] * (by_pooled * (given - pooled[steps])).sum(axis=2)
+            by_misses = -by_scores[..., None] * misses
+            parts = (by_scores, by_misses * measures, -by_misses)
+            return np.concatenate([part.sum(axis=0).ravel() for part in parts])
+
+        return pooled.reshape(len(records), -1), backward
 
     def attended(self) -> list[int]:
         """Return each head's best match in the latest `act`, where it outscored the empty slot."""

@@ -1,69 +1,79 @@
-"""A worker's part: an episode with sampled actions, recorded as the controller saw it."""
+"""A worker's part: steps with drawn actions, recorded as the policy saw them."""
 
-from typing import Any, NamedTuple, SupportsFloat, cast
+from typing import Any, SupportsFloat, cast
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
+from protoobject_policies.policies.trainable import Stretch, TrainablePolicy
 from protoobject_policies.ppo.teaching import Taught
 from protoobject_policies.rollouts.cutoffs import Cutoff
 from protoobject_policies.rollouts.episodes import Outcome, play
 from protoobject_policies.tasks.scoreboard import Scoreboard
 
-_NOISE_STREAM = 1  # Apart from the environment's own stream, which has the same seed.
 
-
-class Trajectory(NamedTuple):
-    """One episode. Each array has a row for each step.
+class Recorder(gym.Wrapper):
+    """Goes around an agent's environment on a `Stage`, and notes what each action came from.
 
     Attributes:
-        outcome: What it came to.
-        inputs: The controller's.
-        choices: The index of the output that was acted on.
-        advice: That of the teacher's action; without a teacher, the same.
-        rewards: What followed.
-        terminated: Whether the task itself ended it, and no limit.
+        stretches: Those that are complete.
     """
 
-    outcome: Outcome
-    inputs: NDArray[np.float32]
-    choices: NDArray[np.int64]
-    advice: NDArray[np.int64]
-    rewards: NDArray[np.float64]
-    terminated: bool
-
-
-class _Sampler(gym.Wrapper):
-    """Replaces the policy's best action with one drawn from the softmax of its outputs."""
-
-    def __init__(self, env: gym.Env, policy: Any, seed: int, taught: Taught | None) -> None:
+    def __init__(self, env: gym.Env, agent: Agent, teacher: Agent | None, lives: bool) -> None:
+        self._taught = None
+        if teacher:
+            self._taught = Taught(cast(Scoreboard, Scoreboard.under(env)), teacher)
+            env = agent.tune(agent.recipe.wrap(self._taught))
         super().__init__(env)
-        self._policy, self._taught = policy, taught
-        self._rng = np.random.default_rng([seed, _NOISE_STREAM])
-        self.steps: list[tuple[NDArray, int, int, float]] = []
-        self.terminated = False
+        self._policy, self._minds_lives = cast(TrainablePolicy, agent.policy), lives
+        self.stretches: list[Stretch] = []
+        self._steps: list[tuple[NDArray, NDArray, Any, float]] = []
+        self._memory = np.zeros_like(self._policy.memory)
+        self._lives = 0
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        policy, first = self._policy, int(self._policy.action_space.start)
-        choice = int((policy.outputs + self._rng.gumbel(size=policy.outputs.size)).argmax())
-        advice = int(self._taught.advice) - first if self._taught else choice
-        result = self.env.step(first + choice)
-        self.steps.append((policy.inputs.copy(), choice, advice, float(result[1])))
-        self.terminated = bool(result[2] and not result[3])  # ViZDoom sets both at a timeout.
+        policy, advice = self._policy, self._taught and self._taught.advice
+        result = _, reward, terminated, truncated, info = self.env.step(action)
+        self._steps.append((policy.record, policy.drawn, advice, float(reward)))
+        lives, before = info.get("lives", 0), self._lives
+        self._lives = lives
+        if terminated or truncated or (self._minds_lives and lives < before):
+            # ViZDoom sets both flags at a timeout.
+            self.cut(terminated=not truncated)
         return result
+
+    def cut(self, terminated: bool = False, following: Any = None) -> None:
+        """End a stretch, given the observation that follows if the episode goes on."""
+        if self._steps:
+            records, drawn, advice, rewards = map(list, zip(*self._steps, strict=True))
+            records += [] if following is None else [self._policy.encode(following)]
+            stretch = self._memory, records, np.array(drawn), advice if self._taught else None
+            self.stretches.append(Stretch(*stretch, np.array(rewards), terminated))
+        self._steps, self._memory = [], self._policy.memory.copy()
+
+    def skip(self) -> None:
+        """Forget what was recorded."""
+        self._steps = []
+        self.cut()
+        self.stretches = []
 
 
 def explore(
-    agent: Agent, env: gym.Env, seed: int, cutoff: Cutoff, teacher: Agent | None
-) -> Trajectory:
-    """Play and record one episode on a `Stage`. The seed fixes the sampling too."""
-    taught = None
-    if teacher:
-        taught = Taught(cast(Scoreboard, Scoreboard.under(env)), teacher)
-        env = agent.tune(agent.recipe.wrap(taught))
-    sampler = _Sampler(env, agent.policy, seed, taught)
-    outcome = play(agent, sampler, seed, cutoff)
-    inputs, choices, advice, rewards = map(np.array, zip(*sampler.steps, strict=True))
-    return Trajectory(outcome, inputs, choices, advice, rewards, sampler.terminated)
+    agent: Agent,
+    env: gym.Env,
+    seed: int,
+    cutoff: Cutoff,
+    teacher: Agent | None = None,
+    lives: bool = False,
+    spread: NDArray | float = 1.0,
+) -> tuple[Outcome, list[Stretch]]:
+    """Play and record one whole episode. The seed fixes the draws too."""
+    policy = cast(TrainablePolicy, agent.policy)
+    recorder = Recorder(env, agent, teacher, lives)
+    policy.temperature, policy.spread = 1.0, spread
+    outcome = play(agent, recorder, seed, cutoff)
+    policy.spread = 1.0
+    recorder.cut()
+    return outcome, recorder.stretches

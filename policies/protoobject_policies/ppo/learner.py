@@ -1,246 +1,239 @@
-"""Proximal policy optimisation of a policy's LSTM controller."""
+"""Proximal policy optimisation of any `TrainablePolicy`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field
-from scipy.special import log_softmax
 
-from protoobject_policies.agent import SHIPPED, Agent
-from protoobject_policies.policies.controller import RecurrentPolicy
+from protoobject_policies.agent import Agent
+from protoobject_policies.policies.running import Adam, Moments
+from protoobject_policies.policies.trainable import Stretch, TrainablePolicy
 from protoobject_policies.ppo import objective
-from protoobject_policies.ppo.exploration import Trajectory, explore
-from protoobject_policies.ppo.network import Network
-from protoobject_policies.ppo.running import Adam, Moments
+from protoobject_policies.ppo.distributions import Distribution
+from protoobject_policies.ppo.exploration import explore
+from protoobject_policies.ppo.rewards import RewardSense
+from protoobject_policies.ppo.streams import Order, Streams
 from protoobject_policies.rollouts import cutoffs, seeds
 from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.worker import Episode
-from protoobject_policies.training.directory import fingerprint
 from protoobject_policies.training.learner import Learner, Report
-from protoobject_policies.training.pooled import PooledSettings, report, validate
+from protoobject_policies.training.pooled import report, validate
 
-# An input that hardly varies is amplified only so far. Descriptors span -1 to 1.
-_LEAST_VARIANCE = 1e-3
+if TYPE_CHECKING:
+    from protoobject_policies.ppo.settings import PPO
+
 _TINY = 1e-12
-_TEMPERATURES = (0.0, 1.0)
-_TEACHER = "teacher.npz"
+# Squashed rewards have a known size, below which differences are noise and are not amplified.
+_LEAST_RETURN_SPREAD, _LEAST_ADVANTAGE_SPREAD = 0.3, 0.02
+_LOG_SPREADS = (-2.5, 0.5)
+_SPREAD_RATE = 0.001
 
 
-class PPO(PooledSettings):
-    """PPO (Schulman et al. 2017) for this package's LSTM policies, with `Discrete` actions.
+class PPOLearner(Learner):
+    """Plays whole episodes on the player's workers or, given `streams`, stretches of those."""
 
-    It trains the controller. The wrappers and the attention stay as they start. Training draws each
-    action from the softmax of the outputs; the saved agent does that, or takes the largest,
-    whichever validates better.
-
-    Attributes:
-        episodes: Played in each generation.
-        epochs: Passes over them.
-        batches: Updates in each pass, each on some of the episodes.
-        learning_rate: Adam's, at first.
-        half_life: Generations in which the learning rate halves.
-        discount: The worth of a reward one step later.
-        trace: Lambda of the advantage estimate: 0 trusts the critic, and 1 the rewards.
-        clip: How far a generation pushes an action's probability, as a share of it.
-        entropy: The weight of a bonus for undecided outputs.
-        critic_hidden: Units of the LSTM that predicts returns. It is no part of the agent.
-        teacher: The name or path of an agent to imitate at first (Schmitt et al. 2018). It watches
-            each training episode through its own wrappers.
-        teaching: Generations over which the weight of imitation falls from 1 to 0.
-        max_steps: Cuts training episodes short.
-    """
-
-    episodes: int = Field(default=16, ge=1, le=2**12)
-    epochs: int = Field(default=3, ge=1, le=1000)
-    batches: int = Field(default=4, ge=1)
-    learning_rate: float = Field(default=0.005, gt=0, le=1)
-    half_life: float = Field(default=500, gt=0)
-    discount: float = Field(default=0.97, ge=0, le=1)
-    trace: float = Field(default=0.9, ge=0, le=1)
-    clip: float = Field(default=0.2, gt=0)
-    entropy: float = Field(default=0.003, ge=0, le=1000)
-    critic_hidden: int = Field(default=16, ge=1, le=1024)
-    teacher: str | Path | None = None
-    teaching: int = Field(default=300, ge=1)
-    max_steps: int | None = Field(default=None, ge=1)
-
-    def describe(self) -> dict[str, Any]:
-        # A run may resume with its teacher under another path, but not with another teacher.
-        teacher = self.teacher and fingerprint(Agent.load(self.teacher))
-        return {**super().describe(), "teacher": teacher}
-
-    @classmethod
-    def from_run(cls, described: Mapping[str, Any], directory: Path) -> dict[str, Any]:
-        if not described.get("teacher"):
-            return dict(described)
-        for path in [*directory.glob(_TEACHER), *SHIPPED.glob("*.npz")]:
-            if fingerprint(Agent.load(path)) == described["teacher"]:
-                return {**described, "teacher": path}
-        raise ValueError(f"copy the run's teacher to {directory / _TEACHER}, or use its config")
-
-    def leave_in(self, directory: Path) -> None:
-        if self.teacher:
-            Agent.load(self.teacher).save(directory / _TEACHER)
-
-    @contextmanager
-    def learner(self, agent: Agent) -> Iterator[Learner]:
-        policy = agent.policy
-        if not isinstance(policy, RecurrentPolicy):
-            raise ValueError(
-                "PPO trains an AttentionPolicy or a PoolingPolicy, "
-                f"got {type(policy).__name__}; evolution trains any policy"
-            )
-        if not isinstance(policy.action_space, spaces.Discrete):
-            raise ValueError(
-                f"PPO needs Discrete actions, got {policy.action_space}; evolution takes any"
-            )
-        teacher = Agent.load(self.teacher) if self.teacher else None
-        if teacher and teacher.policy.action_space != policy.action_space:
-            raise ValueError(
-                f"the teacher acts in {teacher.policy.action_space}, "
-                f"and its pupil in {policy.action_space}"
-            )
-        with self.player(agent) as player:
-            yield _Learner(agent.on(), teacher, player, self)
-
-
-class _Lesson(NamedTuple):
-    """A trajectory, with what the actor and the critic should make of each step."""
-
-    inputs: NDArray
-    chosen: NDArray
-    advised: NDArray
-    logs: NDArray
-    advantage: NDArray
-    critic_inputs: NDArray
-    targets: NDArray
-
-
-class _Learner(Learner):
-    def __init__(self, agent: Agent, teacher: Agent | None, player: Player, settings: PPO) -> None:
-        self._agent, self._teacher, self._player, self._settings = agent, teacher, player, settings
-        self.budget = player.budget
-        policy: Any = agent.policy
-        self._policy = policy
-        inputs, choices = policy.inputs.size, policy.outputs.size
-        self._actor = Network(inputs, policy.hidden, choices)
-        # The critic is also told each step's previous action, which the actor does not know.
-        self._critic = Network(inputs + choices, settings.critic_hidden, 1)
-        self._critic_weights = self._critic.random_weights(np.random.default_rng(settings.seed))
+    def __init__(
+        self,
+        agent: Agent,
+        teacher: Agent | None,
+        player: Player,
+        streams: Streams | None,
+        settings: "PPO",
+    ) -> None:
+        self._agent, self._teacher, self._settings = agent, teacher, settings
+        self._player, self._streams, self.budget = player, streams, player.budget
+        self._policy = cast(TrainablePolicy, agent.policy)
+        self._model = self._policy.model(settings)
+        self._distribution = Distribution(self._policy.actions)
+        self._sense = RewardSense()
         self._running: dict[str, Any] = {
-            "inputs": Moments.empty(inputs),
             "returns": Moments.empty(1),
-            "actor": Adam.empty(self._actor.size),
-            "critic": Adam.empty(self._critic.size),
+            "spread": Adam.empty(self._policy.outputs.size),
         }
+        self._average = self._policy.get_params()
 
     def step(self, generation: int) -> Report:
-        settings, params = self._settings, self.params()
-        drawn = seeds.training_seeds(settings.seed, generation, settings.episodes).tolist()
+        settings = self._settings
         imitation = max(0, 1 - generation / settings.teaching) if self._teacher else 0
-        teacher = self._teacher if imitation else None
-        cutoff = self._player.limited(cutoffs.for_training(settings.max_steps))
-        job = partial(explore, cutoff=cutoff, teacher=teacher)
-        played = self._player.run(job, [Episode(params, seed, 0) for seed in drawn])
+        rate = settings.rate(generation)
+        try:
+            if self._streams:
+                return self._play_stretches(self._streams, generation, rate, imitation)
+            return self._play_episodes(generation, rate, imitation)
+        finally:
+            kept = min(settings.averaging, generation / (generation + 4))
+            self._average = (
+                np.float32(kept) * self._average + np.float32(1 - kept) * self._policy.params
+            )
 
-        returns = [objective.discounted(each.rewards, settings.discount) for each in played]
-        self._include("returns", np.concatenate(returns))
-        self._include("inputs", np.concatenate([each.inputs for each in played]))
-        lessons = [self._lesson(each) for each in played]
-        pooled = np.concatenate([lesson.advantage for lesson in lessons])
-        centre, spread = pooled.mean(), pooled.std() + _TINY
-        lessons = [x._replace(advantage=(x.advantage - centre) / spread) for x in lessons]
+    def _spread(self) -> NDArray | float:
+        return np.exp(self._distribution.log_spread) if self._distribution.is_normal else 1.0
 
-        rng = np.random.default_rng(drawn)
-        rate = settings.learning_rate * 0.5 ** (generation / settings.half_life)
-        for _ in range(settings.epochs):
-            order = rng.permutation(len(lessons))
-            for batch in np.array_split(order, min(settings.batches, len(lessons))):
-                self._train_actor([lessons[i] for i in batch], rate, imitation)
-                self._train_critic([lessons[i] for i in batch], rate)
-        outcomes = Outcomes.of([each.outcome for each in played], 1)
+    def _play_episodes(self, generation: int, rate: float, imitation: float) -> Report:
+        settings, params = self._settings, self._agent.get_params()
+        drawn = seeds.training_seeds(settings.seed, generation, settings.episodes).tolist()
+        job = partial(
+            explore,
+            cutoff=self._player.limited(cutoffs.for_training(settings.max_steps)),
+            teacher=self._teacher if imitation else None,
+            lives=settings.lives,
+            spread=self._spread(),
+        )
+        ended, played = zip(
+            *self._player.run(job, [Episode(params, s) for s in drawn]), strict=True
+        )
+        stretches = [stretch for episode in played for stretch in episode]
+        self._learn(stretches, [], np.random.default_rng(drawn), rate, imitation)
+        outcomes = Outcomes.of(ended, 1)
         return report(outcomes.fitness[0], [outcomes])
+
+    def _play_stretches(
+        self, streams: Streams, generation: int, rate: float, imitation: float
+    ) -> Report:
+        settings, scores, seconds = self._settings, [], 0.0
+        steps = settings.streams * (settings.stretch or 0)
+        self.budget.spend(before := settings.steps_before * (generation == 0))
+        for number in range(generation * settings.rounds, (generation + 1) * settings.rounds):
+            if self.budget.steps_left < steps:
+                self.budget.spend(steps)
+            limits = self._sense.patience, settings.max_steps or cutoffs.VALIDATION_STEPS
+            order = Order(
+                number, steps // settings.streams, self._spread(), *limits, self.budget.deadline
+            )
+            harvests = streams.play(self._policy.params, order)
+            stretches = [stretch for harvest in harvests for stretch in harvest.stretches]
+            gaps = [gap for harvest in harvests for gap in harvest.gaps]
+            self._learn(
+                stretches, gaps, np.random.default_rng([settings.seed, number]), rate, imitation
+            )
+            scores += [score for harvest in harvests for score in harvest.scores]
+            seconds += sum(harvest.cpu_seconds for harvest in harvests)
+            self.budget.spend(steps)
+        return Report(np.array(scores), len(scores), before + steps * settings.rounds, seconds)
+
+    def _learn(
+        self,
+        stretches: list[Stretch],
+        gaps: list[int],
+        rng: np.random.Generator,
+        rate: float,
+        imitation: float,
+    ) -> None:
+        settings, distribution = self._settings, self._distribution
+        starts = np.cumsum([0, *(len(each.records) for each in stretches)])
+        steps = [
+            np.arange(len(x.rewards)) + start for x, start in zip(stretches, starts, strict=False)
+        ]
+        acted = np.concatenate(steps)
+
+        def by_record(rows: NDArray) -> NDArray:
+            table = np.zeros((starts[-1], *rows.shape[1:]))
+            table[acted] = rows
+            return table
+
+        choices = by_record(distribution.choices(np.concatenate([x.drawn for x in stretches])))
+        if imitation:
+            advised = by_record(
+                distribution.choices_of([a for x in stretches for a in x.advice or ()])
+            )
+        outputs, predicted = self._model.load(stretches, choices)
+        old_logs = distribution.odds(outputs, choices).logs
+        rewards = by_record(self._rewards(np.concatenate([x.rewards for x in stretches]), gaps))
+        if settings.novelty:  # For reaching the next record.
+            rewards += settings.novelty * self._sense.scarcity * np.roll(self._model.novelty(), -1)
+
+        advantage, unit = self._advantages(
+            stretches, [rewards[x] for x in steps], np.split(predicted, starts[1:-1])
+        )
+        targets = by_record(predicted[acted] + advantage / unit)
+        least = _LEAST_ADVANTAGE_SPREAD if settings.squash else 0
+        advantage = by_record(
+            (advantage - advantage.mean()) / (max(advantage.std(), least) + _TINY)
+        )
+
+        for _ in range(settings.epochs):
+            for batch in self._model.batches(settings.batches, rng):
+                outputs, values, climb = self._model.run(batch)
+                odds = distribution.odds(outputs, choices[batch])
+                weights = objective.surrogate_weights(
+                    odds.logs, old_logs[batch], advantage[batch], settings.clip
+                )
+                by_outputs = weights[:, None] * odds.likelihood + settings.entropy * odds.entropy
+                if imitation:
+                    by_outputs += imitation * (advised[batch] - odds.means)
+                climb(by_outputs, targets[batch] - values, rate)
+                if distribution.is_normal:
+                    gradient = distribution.spread_gradient(odds, weights, settings.entropy)
+                    step = _SPREAD_RATE * self._include("spread", gradient).direction()
+                    distribution.log_spread = (distribution.log_spread + step).clip(*_LOG_SPREADS)
 
     def _include(self, name: str, values: NDArray) -> Any:
         self._running[name] = self._running[name].including(values)
         return self._running[name]
 
-    def _input_scale(self) -> tuple[NDArray, NDArray]:
-        moments = self._running["inputs"]
-        return moments.mean, np.sqrt(moments.variance + _LEAST_VARIANCE)
+    def _rewards(self, rewards: NDArray, gaps: list[int]) -> NDArray:
+        self._sense.include(rewards, gaps)
+        return self._sense.squashed(rewards) if self._settings.squash else rewards
 
-    def _lesson(self, played: Trajectory) -> _Lesson:
-        settings, returns = self._settings, self._running["returns"]
-        chosen, advised = np.eye(self._actor.outputs)[[played.choices, played.advice]]
-        logs = log_softmax(self._actor.run(self._policy.controller, played.inputs)[0], axis=1)
-        mean, spread = self._input_scale()
-        previous = np.vstack([0 * chosen[:1], chosen[:-1]])
-        seen = np.hstack([(played.inputs - mean) / spread, previous], dtype=np.float32)
-        # The critic predicts in standard deviations of the return, whatever the rewards' unit.
-        unit = np.sqrt(returns.variance) + _TINY
-        predicted = self._critic.run(self._critic_weights, seen)[0][:, 0]
-        values = returns.mean + unit * predicted
-        advantage = objective.advantages(
-            played.rewards, values, played.terminated, settings.discount, settings.trace
-        )
-        targets = predicted + advantage / unit
-        return _Lesson(played.inputs, chosen, advised, logs, advantage, seen, targets)
+    def _advantages(
+        self, stretches: list[Stretch], rewards: list[NDArray], predicted: list[NDArray]
+    ) -> tuple[NDArray, NDArray]:
+        """Each step's advantage, and the return that the critic predicts as 1."""
+        discount, trace = self._settings.discount, self._settings.trace
 
-    def _train_actor(self, lessons: list[_Lesson], rate: float, imitation: float) -> None:
-        policy, settings = self._policy, self._settings
-        gradient = np.zeros(self._actor.size)
-        for inputs, chosen, advised, old_logs, advantage, *_ in lessons:
-            outputs, backward = self._actor.run(policy.controller, inputs)
-            logs = log_softmax(outputs, axis=1)
-            gradient += backward(
-                objective.surrogate_gradient(logs, old_logs, chosen, advantage, settings.clip)
-                + settings.entropy * objective.entropy_gradient(logs)
-                + imitation * objective.likelihood_gradient(logs, advised)
-            )
-        gradient /= np.linalg.norm(gradient) + _TINY
+        def scale() -> tuple[NDArray, NDArray]:
+            # The critic predicts in standard deviations of the return, whatever the rewards' unit.
+            moments, least = self._running["returns"], _LEAST_RETURN_SPREAD * self._settings.squash
+            return moments.mean, np.maximum(np.sqrt(moments.variance), least) + _TINY
 
-        # Adam works on the weights of standardised inputs, and the agent keeps those of raw ones.
-        mean, spread = (column[:, None] for column in self._input_scale())
-        layer = self._actor.layers(gradient)[0]
-        layer[1:] = (layer[1:] - mean * layer[0]) / spread
-        step = rate * self._include("actor", gradient).direction()
-        layer = self._actor.layers(step)[0]
-        layer[1:] /= spread
-        layer[0] -= (mean * layer[1:]).sum(axis=0)
-        policy.controller[:] += step
-        policy.set_params(policy.params)  # Applies any constraint.
-
-    def _train_critic(self, lessons: list[_Lesson], rate: float) -> None:
-        gradient = np.zeros(self._critic.size)
-        for lesson in lessons:
-            predicted, backward = self._critic.run(self._critic_weights, lesson.critic_inputs)
-            gradient += backward(lesson.targets[:, None] - predicted)
-        step = rate * self._include("critic", gradient).direction()
-        self._critic_weights = self._critic_weights + step.astype(np.float32)
+        mean, unit = scale()
+        returns = [
+            objective.discounted(np.append(paid, mean + unit * seen[len(paid) :]), discount)[
+                : len(paid)
+            ]
+            for paid, seen in zip(rewards, predicted, strict=True)
+        ]
+        self._include("returns", np.concatenate(returns))
+        mean, unit = scale()
+        parts = [
+            objective.advantages(paid, mean + unit * seen, each.terminated, discount, trace)
+            for each, paid, seen in zip(stretches, rewards, predicted, strict=True)
+        ]
+        return np.concatenate(parts), unit
 
     def params(self) -> NDArray:
-        return self._agent.get_params()
+        return np.concatenate([self._agent.wrapper_params, self._policy.rounded(self._average)])
+
+    def findings(self) -> dict[str, float]:
+        found = {"reward_unit": self._sense.unit, "patience": self._sense.patience}
+        return {name: value for name, value in found.items() if self._streams and value < np.inf}
 
     def validate(self) -> Report:
-        count = self._settings.validation_episodes
-        return validate(self._player, self.params(), count, _TEMPERATURES)
+        settings = self._settings
+        count, temperatures = settings.validation_episodes, settings.temperatures
+        return validate(self._player, self.params(), count, temperatures)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"sense": self._sense} | ({"streams": self._streams} if self._streams else {})
 
     def state(self) -> Mapping[str, ArrayLike]:
-        running = {
-            f"{name}.{field}": value
-            for name, average in self._running.items()
-            for field, value in average._asdict().items()
-        }
-        return {"params": self.params(), "critic": self._critic_weights, **running}
+        state = {"params": self._agent.get_params(), **self._model.state()}
+        state |= {"average": self._average, "log_spread": self._distribution.log_spread}
+        for name, part in self._parts().items():
+            state |= {f"{name}.{key}": value for key, value in part.state().items()}
+        for name, average in self._running.items():
+            state |= {f"{name}.{key}": value for key, value in average._asdict().items()}
+        return state
 
     def restore(self, state: Mapping[str, NDArray]) -> None:
         self._agent.set_params(state["params"])
-        self._critic_weights = state["critic"]
+        self._model.restore(state)
+        # The first release had only the parameters, the model and the returns' scale.
+        state = {**self.state(), "average": self._policy.get_params(), **state}  # type: ignore[dict-item]
+        self._average, self._distribution.log_spread = state["average"], state["log_spread"]
+        for name, part in self._parts().items():
+            part.restore({key.removeprefix(f"{name}."): value for key, value in state.items()})
         for name, average in self._running.items():
             self._running[name] = average._make(state[f"{name}.{x}"] for x in average._fields)

@@ -112,6 +112,15 @@ class Recipe:
                 return other
         return replace(self, id=env_id or self.id, options=self.options | options)
 
+    def tuned_as(self, env: gym.Env) -> Self:
+        """Return the recipe with the parameters of this environment's wrappers as their options."""
+        vectors = (wrapper.get_params() for wrapper in evolvable(env))
+        wrappers = tuple(
+            Part(x.cls, {**x.options, "params": next(vectors)}) if x.is_evolvable else x
+            for x in self.wrappers
+        )
+        return replace(self, wrappers=wrappers)
+
     def is_on(self, env_id: str) -> bool:
         """Whether the recipe's id is this one, which has its version and no module."""
         name = self.id.rpartition(":")[2]

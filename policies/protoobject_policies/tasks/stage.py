@@ -11,6 +11,7 @@ from protoobject_policies.tasks.reading import layers_of
 from protoobject_policies.tasks.recipe import Recipe
 from protoobject_policies.tasks.scoreboard import Scoreboard
 
+_FEW_SEEDS = 2
 _LOADED_SEEDS = 1024  # Each takes about 8 kB.
 
 
@@ -19,10 +20,15 @@ class Stage:
 
     A wrapper may remember earlier episodes, as one with running statistics does. So those that are
     not known to forget are built anew for each episode.
+
+    Args:
+        recipe: The task.
+        few_loads: Lets an Atari game share its random stream among seeds, which spares nearly all
+            loading. The seeds then differ in the wrappers' and the policy's draws.
     """
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: Recipe, few_loads: bool = False) -> None:
+        self._recipe, self._few_loads = recipe, few_loads
         self._env: gym.Env | None = None
         self._open()
 
@@ -30,7 +36,7 @@ class Stage:
         self._game = game = self._recipe.make_game()
         self.close = weakref.finalize(self, game.close)
         if descends_from(game.unwrapped, "AtariEnv"):
-            _remember_loads(game.unwrapped)
+            _remember_loads(game.unwrapped, self._few_loads)
 
     def fresh(self) -> gym.Env:
         """Return the wrapped environment, with a `Scoreboard` around the game."""
@@ -51,13 +57,18 @@ def _forgets(env: gym.Env) -> bool:
     )
 
 
-def _remember_loads(atari: Any) -> None:
+def _remember_loads(atari: Any, few: bool) -> None:
     """A seeded reset loads the ROM again, which costs 250 steps. Do that once for each seed."""
     ale, load = atari.ale, atari.load_game
 
     @lru_cache(maxsize=_LOADED_SEEDS)
     def loaded(seed: int) -> Any:
+        ale.setInt("random_seed", seed)
         load()
         return ale.cloneState(include_rng=True)
 
-    atari.load_game = lambda: ale.restoreState(loaded(ale.getInt("random_seed")))
+    def load_game() -> None:
+        seed = ale.getInt("random_seed")
+        ale.restoreState(loaded(seed % _FEW_SEEDS if few else seed))
+
+    atari.load_game = load_game

@@ -13,6 +13,7 @@ from protoobject_policies.agent import Agent
 from protoobject_policies.files import AnyPath, read_archive, user_path, write_archive
 
 CHECKPOINT = "checkpoint.npz"
+_MAX_HISTORY = 2**22  # Parameters in all.
 _MAX_BYTES = 16 * 2**30
 
 
@@ -77,6 +78,16 @@ class Checkpoint:
     def with_last(self, **values: Any) -> Self:
         """Return the checkpoint with these values in its last row."""
         return replace(self, log=(*self.log[:-1], self.last._replace(**values)))
+
+    def thinned(self) -> Self:
+        """Return it with, for a large agent, only the best and the latest of the `history`."""
+        if self.params.size * len(self.history) <= _MAX_HISTORY:
+            return self
+        scheduled = replace(
+            self, log=self.log[: max(self.history)], params=self.history[max(self.history)]
+        )
+        kept = (scheduled.best().generation, max(self.history))
+        return replace(self, history={g: x for g, x in self.history.items() if g in kept})
 
     def best(self) -> Contender:
         """Return the agent that validated best; before any did, the latest with a score of NaN."""

@@ -6,6 +6,7 @@ import json
 import math
 import platform
 import warnings
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Self
 
@@ -88,6 +89,12 @@ class RunDirectory:
         write_text(self.path / SETTINGS, json.dumps(record, indent=2) + "\n")
         self._settings.leave_in(self.path)
         return checkpoint
+
+    def note(self, findings: Mapping[str, float]) -> None:
+        """Add what the learner found out to the record."""
+        if findings:
+            record = json.loads((self.path / SETTINGS).read_bytes()) | {"found": findings}
+            write_text(self.path / SETTINGS, json.dumps(record, indent=2) + "\n")
 
     def abandon(self) -> None:
         """Free the directory of a run that learned nothing, so that other settings may use it."""

@@ -54,6 +54,10 @@ class Learner(ABC):
     def validate(self) -> Report:
         """Play `params()` on the validation set, without changing anything."""
 
+    def findings(self) -> dict[str, float]:
+        """Return what the learner has found out about the task, for the run's record."""
+        return {}
+
     @abstractmethod
     def state(self) -> Mapping[str, ArrayLike]:
         """Return all that `restore` needs. It is called every generation, and must not change."""
@@ -95,6 +99,10 @@ class Settings(Options, ABC):
     def from_run(cls, described: Mapping[str, Any], directory: Path) -> dict[str, Any]:
         """Return the arguments for the settings that `describe` described in this directory."""
         return dict(described)
+
+    def resuming(self, agent: Agent, directory: Path) -> tuple[Agent, "Settings"]:
+        """Return what to train in a directory that holds a run, and to check against that."""
+        return agent, self
 
     def leave_in(self, directory: Path) -> None:
         """Write any further file that `from_run` needs."""

@@ -12,13 +12,14 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from protoobject_policies.agent import Agent
-from protoobject_policies.files import AnyPath
+from protoobject_policies.files import AnyPath, user_path
 from protoobject_policies.rollouts.budget import OutOfBudget
 from protoobject_policies.rollouts.statistics import margin
 from protoobject_policies.signals import exit_on_sigterm
 from protoobject_policies.training.checkpoint import Checkpoint, Row
-from protoobject_policies.training.directory import RunDirectory
+from protoobject_policies.training.directory import AGENT, RunDirectory
 from protoobject_policies.training.learner import Learner, Settings
+from protoobject_policies.training.record import SETTINGS
 
 # Checkpoints follow each generation, but take no more than this share of the time.
 _SAVING_SHARE = 0.005
@@ -46,6 +47,8 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(exit_on_sigterm())
         out = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
+        if (user_path(out) / AGENT).is_file() and (user_path(out) / SETTINGS).is_file():
+            agent, settings = settings.resuming(agent, user_path(out))
         learner = stack.enter_context(settings.learner(agent))
         directory = stack.enter_context(RunDirectory(out, agent, settings))
         # BLAS rounds differently with more threads, which would tie the result to the machine.
@@ -96,6 +99,7 @@ class _Run:
             bar.close()
             if self._now.log:
                 self._directory.save(self._now)
+                self._directory.note(self._learner.findings())
             else:
                 self._directory.abandon()
         return self._now
@@ -147,8 +151,8 @@ class _Run:
         row = self._clock.charge(row, report.worker_seconds)._replace(
             episodes=last.episodes + report.episodes,
             steps=last.steps + report.steps,
-            train_mean=float(report.scores.mean()),
-            train_best=float(report.scores.max()),
+            train_mean=float(report.scores.mean()) if report.scores.size else math.nan,
+            train_best=float(max(report.scores, default=math.nan)),
         )
         log = (*before.log, row)
         return replace(before, params=learner.params(), log=log, learner=learner.state())
@@ -171,7 +175,7 @@ class _Run:
             )
         if due and time.time() < learner.budget.deadline:
             now = replace(now, history={**now.history, row.generation: now.params})
-        return now.with_last(**row._asdict())
+        return now.with_last(**row._asdict()).thinned()
 
     def _share_done(self, now: Checkpoint) -> float:
         row = now.last

@@ -40,20 +40,22 @@ class Network(NamedTuple):
             layer[1:] = rng.normal(0, gain / np.sqrt(len(layer) - 1), layer[1:].shape)
         return weights
 
-    def run(self, weights: Floats, inputs: Floats) -> tuple[Floats, Callable[[NDArray], Floats]]:
-        """Return each step's outputs, and a function from a gradient by those to one by weights."""
+    def run(
+        self, weights: Floats, inputs: Floats, state: Floats | None = None
+    ) -> tuple[Floats, Callable[[NDArray], tuple[Floats, Floats]]]:
+        """Return each step's outputs, and what takes their gradient to the weights and inputs."""
         states = np.zeros((len(inputs) + 1, 2, self.hidden), np.float32)
+        states[0] = 0 if state is None else state
         outputs = np.empty((len(inputs), self.outputs), np.float32)
         kernels.unroll(inputs, weights, states, outputs)
 
-        def backward(by_outputs: NDArray) -> Floats:
+        def backward(by_outputs: NDArray) -> tuple[Floats, Floats]:
             by_outputs = by_outputs.astype(np.float32)
-            by_hidden = by_outputs @ self.layers(weights)[-1][1:].T
-            by_gates = kernels.backpropagate(inputs, weights, states, by_hidden)
+            first, _, last = self.layers(weights)
+            by_gates = kernels.backpropagate(inputs, weights, states, by_outputs @ last[1:].T)
             hidden = states[:, 0]
             layers = (inputs, by_gates), (hidden[:-1], by_gates), (hidden[1:], by_outputs)
-            return np.concatenate(
-                [part for fed, by in layers for part in (by.sum(axis=0), (fed.T @ by).ravel())]
-            )
+            parts = [part for fed, by in layers for part in (by.sum(axis=0), (fed.T @ by).ravel())]
+            return np.concatenate(parts), by_gates @ first[1:].T
 
         return outputs, backward

@@ -1,0 +1,162 @@
+"""From objects to cues: coarse facts, such as "a white thing just above the player, falling".
+
+A cue is the number of a row in a table, found by hashing, with the count of the objects that share
+its colour in the upper bits. Lengths are in pixels of a frame that is 160 wide and 200 high.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gym_protoobjects.jit import kernel
+
+COLUMNS = (
+    "red", "green", "blue", "x", "y", "area", "width", "height", "vx", "vy", "dx", "dy",
+    "player", "scenery",
+)  # fmt: skip
+RED, GREEN, BLUE, X, Y, AREA, WIDTH, HEIGHT, VX, VY, DX, DY, PLAYER, SCENERY = range(len(COLUMNS))
+ROW_BITS = 20
+FULL_SPEED = 0.15  # of `ObjectVelocityObservation`, which the velocities are read by
+
+_ACROSS, _DOWN = 160, 200
+_NEAR = 24  # Small scenery counts only this close to the player.
+_LARGE = 48  # From this side on, a region is known by its own shape and not by its offset.
+_MAX_COUNT = 1023
+_MOST_PER_OBJECT, _PER_FRAME = 10, 12
+_UNKNOWN = -1
+_BUCKETS = 256
+_MIXER, _HALF = np.uint64(0x2545F4914F6CDD1D), np.uint64(32)
+
+(
+    _LAST_ACTION, _PLAYER_X, _PLAYER_Y, _PLAYER_PLACE, _PLAYER_MOTION, _PLAYER_SIZE, _NO_PLAYER,
+    _COMPANY, _OFFSET, _PLACE, _SHAPE, _ANY_OFFSET, _APPROACH, _ACROSS_MOTION, _DOWN_MOTION,
+    _LOOMING, _REGION_X, _REGION_Y, _REGION_SIZE, _ANY_NEAR, _HEADING,
+) = range(21)  # fmt: skip
+
+
+@kernel(forceinline=True)
+def _cue(kind: int, a: int, b: int, c: int, d: int, rows: int, count: int) -> int:
+    key = np.uint64(kind + 1)  # Unsigned, as only those may overflow.
+    for part in (a, b, c, d):
+        key = (key ^ key >> _HALF) * _MIXER + np.uint64(part)
+    key = (key ^ key >> _HALF) * _MIXER
+    return int(np.int64((key >> _HALF) * np.uint64(rows) >> _HALF)) | count << ROW_BITS
+
+
+@kernel(forceinline=True)
+def _warp(length: float, grain: float) -> float:
+    """Even near zero and logarithmic beyond, so that bins are fine where it matters."""
+    return math.copysign(math.log(np.float32(1 + abs(length) / grain)), length)
+
+
+@kernel(forceinline=True)
+def _bin(value: float) -> int:
+    return math.floor(value + 0.5)
+
+
+@kernel(forceinline=True)
+def _sign(value: int) -> int:
+    return (value > 0) - (value < 0)
+
+
+@kernel()
+def find_cues(
+    objects: NDArray, columns: NDArray, known: NDArray, grain: float, rows: int, last: NDArray
+) -> NDArray[np.int32]:
+    """Return the cues of one frame; none if an object is not finite.
+
+    Args:
+        objects: Float32 rows.
+        columns: Where each of `COLUMNS` stands in them.
+        known: The codes of the colours that are told apart; empty for all.
+        grain: How far things move in a step, in pixels.
+        rows: Of the table.
+        last: Small whole numbers for the previous action, 0 if there was none.
+    """
+    cues = np.empty(_MOST_PER_OBJECT * len(objects) + _PER_FRAME + len(last), np.int32)
+    codes, counts = np.empty(len(objects), np.int64), np.zeros(_BUCKETS, np.int64)
+    company, player = 0, -1
+    for row in range(len(objects)):
+        thing, code, total = objects[row], 0, 0.0
+        for column in columns:
+            total += thing[column]
+        if not math.isfinite(total):
+            return cues[:0]
+        for channel in (RED, GREEN, BLUE):
+            code |= _bin((thing[columns[channel]] + 1) * 127.5) << 8 * channel
+        is_known = len(known) == 0
+        for other in known:
+            is_known |= other == code
+        codes[row] = code = code if is_known else _UNKNOWN
+        size = max((thing[columns[WIDTH]] + 1) * _ACROSS, (thing[columns[HEIGHT]] + 1) * _DOWN) / 2
+        way = max(abs(thing[columns[DX]]) * _ACROSS, abs(thing[columns[DY]]) * _DOWN)
+        if thing[columns[PLAYER]] > 0:
+            player = row
+        elif thing[columns[SCENERY]] > 0 and size < _LARGE and way > _NEAR:
+            codes[row] = _UNKNOWN - 1
+        else:
+            bucket = _cue(0, code, 0, 0, 0, _BUCKETS, 0)
+            counts[bucket] += 1
+            company |= (thing[columns[SCENERY]] <= 0) << bucket % 60
+
+    size = 0
+    for part in range(len(last)):
+        cues[size] = _cue(_LAST_ACTION, part, int(last[part]), 0, 0, rows, 1)
+        size += 1
+    if player < 0:
+        cues[size] = _cue(_NO_PLAYER, 0, 0, 0, 0, rows, 1)
+        size += 1
+
+    for row in range(len(objects)):
+        thing, code = objects[row], codes[row]
+        if code < _UNKNOWN:
+            continue
+        x, y = thing[columns[X]] * _ACROSS / 2, thing[columns[Y]] * _DOWN / 2
+        w, h = (thing[columns[WIDTH]] + 1) * _ACROSS / 2, (thing[columns[HEIGHT]] + 1) * _DOWN / 2
+        wide, high = math.log2(np.float32(w + 1e-3)), math.log2(np.float32(h + 1e-3))
+        shape, exact_shape = _bin(wide) * 64 + _bin(high), _bin(4 * wide) * 256 + _bin(4 * high)
+        vx = _bin(2 * _warp(thing[columns[VX]] * FULL_SPEED * _ACROSS, grain / 2))
+        vy = _bin(2 * _warp(thing[columns[VY]] * FULL_SPEED * _DOWN, grain / 2))
+        heading = 3 * _sign(vx) + _sign(vy)
+        if row == player:
+            for kind, a, b, c in (
+                (_PLAYER_X, _bin(x / 5), 0, 0),
+                (_PLAYER_Y, _bin(y / 5), 0, 0),
+                (_PLAYER_PLACE, _bin(x / 16), _bin(y / 16), 0),
+                (_PLAYER_MOTION, vx, vy, 0),
+                (_PLAYER_SIZE, exact_shape, 0, 0),
+                (_COMPANY, _bin(x / 8), _bin(y / 8), company),
+            ):
+                cues[size] = _cue(kind, a, b, c, 0, rows, 1)
+                size += 1
+            continue
+
+        n = min(counts[_cue(0, code, 0, 0, 0, _BUCKETS, 0)], _MAX_COUNT)
+        is_scenery = thing[columns[SCENERY]] > 0
+        if max(w, h) >= _LARGE:
+            n = min(n * (4 if is_scenery else 1), _MAX_COUNT)
+            area = _bin(8 * math.log2(np.float32(thing[columns[AREA]] + 1 + 1e-6)))
+            cues[size] = _cue(_REGION_X, code, _bin(x / 4), _bin(y / 25), 0, rows, n)
+            cues[size + 1] = _cue(_REGION_SIZE, code, area, _bin(x / 40), _bin(y / 25), rows, n)
+            size += 2
+            if is_scenery:
+                continue
+        dx = _warp(thing[columns[DX]] * _ACROSS, 2 * grain)
+        dy = _warp(thing[columns[DY]] * _DOWN, 2 * grain)
+        cues[size] = _cue(_OFFSET, code, _bin(2.2 * dx), _bin(2.2 * dy), 0, rows, n)
+        size += 1
+        if is_scenery:
+            continue
+        near_x, near_y = _bin(1.2 * dx), _bin(1.2 * dy)
+        cues[size] = _cue(_PLACE, code, shape, _bin(x / 20), _bin(y / 20), rows, n)
+        cues[size + 1] = _cue(_ANY_OFFSET, shape, near_x, near_y, heading, rows, n)
+        cues[size + 2] = _cue(_LOOMING, code, _bin(1.7 * dx), _bin(2.5 * high), 0, rows, n)
+        cues[size + 3] = _cue(_ANY_NEAR, _bin(2.6 * dx), _bin(1.6 * dy), _sign(vy), 0, rows, n)
+        size += 4
+        if heading:
+            cues[size] = _cue(_APPROACH, code, near_x, near_y, heading, rows, n)
+            cues[size + 1] = _cue(_ACROSS_MOTION, code, _bin(3 * dx), vx, _sign(vy), rows, n)
+            cues[size + 2] = _cue(_DOWN_MOTION, code, _bin(3 * dy), vy, _sign(vx), rows, n)
+            size += 3
+    return cues[:size].copy()
