@@ -12,7 +12,7 @@ import typer
 from harness import Row
 
 TOPICS = ("extraction", "wrappers", "car_racing", "take_cover", "saccades", "policy", "training")
-TOPICS += ("stable_baselines", "startup")
+TOPICS += ("calibration", "general", "stable_baselines", "startup")
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 

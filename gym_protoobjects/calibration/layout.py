@@ -23,6 +23,7 @@ _LOOKS = 48  # frames that decide what stands still
 _REACH = 0.3  # the furthest that a piece is followed, where the frame spans 2
 _PIECE_SHARE = 0.5  # of the times that a colour's region changes, in which it touches another such
 _LIVELY_SHARE = 0.2  # of a piece's sightings, in which it has changed
+_LASTING_SHARE = 0.6  # of a colour's sightings, after which it is still there
 _LEAST_MOVES = 3
 _MAX_MOVERS = 400  # of a frame, whose pairs are looked at
 
@@ -95,6 +96,7 @@ class _Small(NamedTuple):
     codes: np.ndarray
     boxes: np.ndarray
     areas: np.ndarray
+    kept: np.ndarray  # whether it is in the next frame
     changed: np.ndarray  # whether it is not in the next frame just so
     moved: np.ndarray  # whether it is there, in another place
     is_hole: np.ndarray  # whether it has the colour of a ground
@@ -106,7 +108,8 @@ def _small(extractor: ProtoObjectExtractor, pair: tuple[np.ndarray, np.ndarray])
     codes, shares = codes_of(before), (before[:, AREA] + 1) / 2
     small = (old[:, 2] <= MAX_SPRITE * width) & (old[:, 3] <= MAX_SPRITE * height)
     successor = match(now, before, _REACH)
-    changed, moved = np.ones(len(old), bool), np.zeros(len(old), bool)
+    kept = moved = np.zeros(len(old), bool)
+    changed = ~kept
     if len(now):
         kept = (successor != UNMATCHED) & (codes == codes_of(now)[successor])
         near = new[successor, :2] - old[:, :2]
@@ -115,7 +118,9 @@ def _small(extractor: ProtoObjectExtractor, pair: tuple[np.ndarray, np.ndarray])
         moved = kept & (near * far > 0).any(axis=1)
         changed = ~kept | (before != now[successor]).any(axis=1)
     is_hole = np.isin(codes, codes[~small & (shares >= GROUND_SHARE)])
-    return _Small(*(column[small] for column in (codes, old, shares, changed, moved, is_hole)))
+    return _Small(
+        *(column[small] for column in (codes, old, shares, kept, changed, moved, is_hole))
+    )
 
 
 def _accompanied(boxes: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -137,7 +142,7 @@ def _worn_colours(frames: Sequence[_Small]) -> set[int]:
 
 
 def find_sprites(pairs: Pairs, fixtures: Fixtures | None) -> Sprites | None:
-    """Return each small region's colour, commonest first, and whether it goes about in company."""
+    """Return each small region's colour, the most telling first, and whether it goes about in company."""
     extractor = ProtoObjectExtractor(bits=8, min_side=1, fixtures=fixtures)
     frames = [_small(extractor, pair) for pair in pairs]
     worn = [*_worn_colours(frames), *pack(to_bytes(fixtures or ()))]
@@ -149,7 +154,8 @@ def find_sprites(pairs: Pairs, fixtures: Fixtures | None) -> Sprites | None:
         return np.bincount(kinds, weights * ~seen.is_hole, len(colours))
 
     # What is only uncovered and covered again changes seldom, and is no part of what passes it.
-    is_lively = total(seen.changed) >= _LIVELY_SHARE * total(np.ones(len(kinds)))
+    sightings = total(np.ones(len(kinds)))
+    is_lively = total(seen.changed) >= _LIVELY_SHARE * sightings
     lively = colours[is_lively | (total(seen.moved) >= _LIVELY_SHARE * len(frames))]
     company = [
         _accompanied(x.boxes, x.changed & ~x.is_hole & np.isin(x.codes, lively)) for x in frames
@@ -159,5 +165,8 @@ def find_sprites(pairs: Pairs, fixtures: Fixtures | None) -> Sprites | None:
     if together[is_piece].sum() < _LEAST_MOVES and (seen.moved & seen.is_hole).sum() < _LEAST_MOVES:
         return None
     areas = total(seen.areas)
-    order = np.argsort(-areas, kind="stable")[: min(MAX_COLOURS, np.count_nonzero(areas))]
+    known = np.argsort(-areas, kind="stable")[: min(MAX_COLOURS, np.count_nonzero(areas))]
+    # A sprite is known by its rarest lasting colour, since two kinds may share a common one.
+    is_telling = total(seen.kept) >= np.maximum(_LASTING_SHARE * sightings, _LEAST_MOVES)
+    order = sorted(known, key=lambda kind: areas[kind] if is_telling[kind] else np.inf)
     return {to_text(colours[kind]): bool(is_piece[kind]) for kind in order}

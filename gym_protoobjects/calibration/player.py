@@ -19,6 +19,7 @@ _GRAIN = 200  # steps to a unit, in which places and sizes count as equal
 _STILL = 1e-3  # a smaller shift is rounding
 _SCENERY_SHARE = 0.1  # of the frames; a spare life or a first level is not there in all
 _RESTLESS_SHARE = 0.3  # the same for one that never gets far
+_LASTING_SHARE = 0.5  # of the sightings of scenery, in which it was there before
 _ALWAYS = 0.9  # of the frames
 _TRAVEL_SHARE = 0.03  # of its steps, in which a traveller moves
 _DRIFT = 0.125  # of a large region's centre, as things pass over it
@@ -119,6 +120,8 @@ def find_scenery(seen: Sightings) -> list[Look]:
     worn = {code for code, count in moves.items() if count > _TRAVEL_SHARE * frames}
 
     counts = counts * ((np.bincount(groups, travels) < counts / 2) | (counts > _ALWAYS * frames))
+    # Nor is what comes and goes from one frame to the next.
+    counts *= np.bincount(groups, seen.tracks != np.arange(len(groups))) >= _LASTING_SHARE * counts
     ranked = np.argsort(-counts, kind="stable")
     looks = []
     for row in firsts[ranked[counts[ranked] > _SCENERY_SHARE * frames]][: ego.MAX_SCENERY]:

@@ -57,10 +57,11 @@ class General(PPO):
     learning_rate: float = Field(default=0.0007, gt=0, le=1)
     half_life: float = Field(default=40, gt=0)
     slowing: Literal["exponential", "harmonic"] = "harmonic"
+    divergence: float | None = Field(default=0.05, gt=0)
     averaging: float = Field(default=0.6, ge=0, lt=1)
     discount: float = Field(default=0.99, ge=0, le=1)
-    trace: float = Field(default=0.85, ge=0, le=1)
-    entropy: float = Field(default=0.01, ge=0, le=1000)
+    trace: float = Field(default=0.9, ge=0, le=1)
+    entropy: float = Field(default=0.004, ge=0, le=1000)
     novelty: float = Field(default=0.1, ge=0, le=1000)
     squash: bool = True
     lives: bool = True

@@ -140,7 +140,7 @@ def test_a_time_limit_replaces_the_default_steps():
 def test_a_small_table_can_be_evolved(tmp_path):
     (tmp_path / "my.toml").write_text(
         'env = "Sides-v0"\n[policy]\nname = "TablePolicy"\n'
-        'rows = 32\nwidth = 2\nhidden = 4\n[general]'
+        "rows = 32\nwidth = 2\nhidden = 4\n[general]"
     )
     agent, _ = load_experiment(tmp_path / "my.toml")
     evolved = evolve(agent, generations=2, population=8, subspace=False, **toys.in_thread())
@@ -153,4 +153,4 @@ def test_what_it_makes_of_rewards():
     assert (sense.unit, sense.patience) == (4, np.inf) and sense.scarcity > 0.9
     sense.include(np.tile([20.0, 0, -1], 5000), [30] * 300)
     assert (sense.unit, sense.patience, sense.scarcity) == (20, 240, 0)
-    assert sense.squashed(np.array([20, -60, 0])).tolist() == [1, -2, 0]
+    assert sense.squashed(np.array([20, -2000, 0])) == pytest.approx([1, -9.2, 0], abs=0.05)

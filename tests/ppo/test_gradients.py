@@ -173,8 +173,8 @@ def test_the_tables_optimisers():
     np.testing.assert_allclose(weights, theirs.detach(), atol=1e-4)
 
     table, scratch = np.zeros((3, 2), np.float32), table_kernels.make_scratch(3, 2)
-    scratch[1][0] = (30, -40)
-    table_kernels.rmsprop(table, np.int32([2]), scratch, np.zeros((3, 2), np.float32), 0.5)
+    scratch[1][0], scratch[2][0] = (30, -40), 0.5
+    table_kernels.rmsprop(table, np.int32([2]), scratch, np.zeros((3, 2), np.float32), 1.0)
     np.testing.assert_allclose(table, [[0, 0], [0, 0], [0.3 * 2**0.5, -0.4 * 2**0.5]], rtol=1e-5)
 
 

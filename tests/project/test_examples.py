@@ -36,3 +36,8 @@ def test_training(name, size, tmp_path):
 def test_playing_the_shipped_agent(name, agent, floor, tmp_path):
     assert run(name, tmp_path, "--agent", agent) > floor
     assert not (tmp_path / "out" / "agent.npz").exists()
+
+
+def test_any_game(tmp_path):
+    run("any_game.py", tmp_path, "courts:Court-v0", "--minutes", "0.05")
+    assert type(Agent.load(tmp_path / "out").policy).__name__ == "TablePolicy"

@@ -20,10 +20,11 @@ ROW_BITS = 20
 FULL_SPEED = 0.15  # of `ObjectVelocityObservation`, which the velocities are read by
 
 _ACROSS, _DOWN = 160, 200
-_NEAR = 24  # Small scenery counts only this close to the player.
+_NEAR = 24  # Further from the player, small scenery is known by its place alone.
 _LARGE = 48  # From this side on, a region is known by its own shape and not by its offset.
 _MAX_COUNT = 1023
-_MOST_PER_OBJECT, _PER_FRAME = 10, 12
+_CROWD = 40  # Of one colour. Of more than this, only the near ones count.
+_MOST_PER_OBJECT, _PER_FRAME = 11, 12
 _UNKNOWN = -1
 _BUCKETS = 256
 _MIXER, _HALF = np.uint64(0x2545F4914F6CDD1D), np.uint64(32)
@@ -31,7 +32,7 @@ _MIXER, _HALF = np.uint64(0x2545F4914F6CDD1D), np.uint64(32)
 (
     _LAST_ACTION, _PLAYER_X, _PLAYER_Y, _PLAYER_PLACE, _PLAYER_MOTION, _PLAYER_SIZE, _NO_PLAYER,
     _COMPANY, _OFFSET, _PLACE, _SHAPE, _ANY_OFFSET, _APPROACH, _ACROSS_MOTION, _DOWN_MOTION,
-    _LOOMING, _REGION_X, _REGION_Y, _REGION_SIZE, _ANY_NEAR, _HEADING,
+    _LOOMING, _REGION_X, _REGION_Y, _REGION_SIZE, _ANY_NEAR, _KIND,
 ) = range(21)  # fmt: skip
 
 
@@ -60,6 +61,11 @@ def _sign(value: int) -> int:
     return (value > 0) - (value < 0)
 
 
+@kernel(forceinline=True)
+def _is_far(thing: NDArray, columns: NDArray) -> bool:
+    return max(abs(thing[columns[DX]]) * _ACROSS, abs(thing[columns[DY]]) * _DOWN) > _NEAR
+
+
 @kernel()
 def find_cues(
     objects: NDArray, columns: NDArray, known: NDArray, grain: float, rows: int, last: NDArray
@@ -76,6 +82,7 @@ def find_cues(
     """
     cues = np.empty(_MOST_PER_OBJECT * len(objects) + _PER_FRAME + len(last), np.int32)
     codes, counts = np.empty(len(objects), np.int64), np.zeros(_BUCKETS, np.int64)
+    crowds = np.zeros(_BUCKETS, np.int64)
     company, player = 0, -1
     for row in range(len(objects)):
         thing, code, total = objects[row], 0, 0.0
@@ -90,13 +97,12 @@ def find_cues(
             is_known |= other == code
         codes[row] = code = code if is_known else _UNKNOWN
         size = max((thing[columns[WIDTH]] + 1) * _ACROSS, (thing[columns[HEIGHT]] + 1) * _DOWN) / 2
-        way = max(abs(thing[columns[DX]]) * _ACROSS, abs(thing[columns[DY]]) * _DOWN)
+        bucket = _cue(0, code, 0, 0, 0, _BUCKETS, 0)
         if thing[columns[PLAYER]] > 0:
             player = row
-        elif thing[columns[SCENERY]] > 0 and size < _LARGE and way > _NEAR:
-            codes[row] = _UNKNOWN - 1
+        elif thing[columns[SCENERY]] > 0 and size < _LARGE and _is_far(thing, columns):
+            crowds[bucket] += 1
         else:
-            bucket = _cue(0, code, 0, 0, 0, _BUCKETS, 0)
             counts[bucket] += 1
             company |= (thing[columns[SCENERY]] <= 0) << bucket % 60
 
@@ -110,12 +116,20 @@ def find_cues(
 
     for row in range(len(objects)):
         thing, code = objects[row], codes[row]
-        if code < _UNKNOWN:
-            continue
+        bucket, is_scenery = _cue(0, code, 0, 0, 0, _BUCKETS, 0), thing[columns[SCENERY]] > 0
         x, y = thing[columns[X]] * _ACROSS / 2, thing[columns[Y]] * _DOWN / 2
         w, h = (thing[columns[WIDTH]] + 1) * _ACROSS / 2, (thing[columns[HEIGHT]] + 1) * _DOWN / 2
         wide, high = math.log2(np.float32(w + 1e-3)), math.log2(np.float32(h + 1e-3))
         shape, exact_shape = _bin(wide) * 64 + _bin(high), _bin(4 * wide) * 256 + _bin(4 * high)
+        if max(w, h) < _LARGE and _is_far(thing, columns):
+            if is_scenery and crowds[bucket] <= _CROWD:
+                place = _bin(x / 10), _bin(y / 10)
+                cues[size] = _cue(
+                    _PLACE, code, exact_shape, place[0], place[1], rows, crowds[bucket]
+                )
+                size += 1
+            if is_scenery or counts[bucket] > _CROWD:
+                continue
         vx = _bin(2 * _warp(thing[columns[VX]] * FULL_SPEED * _ACROSS, grain / 2))
         vy = _bin(2 * _warp(thing[columns[VY]] * FULL_SPEED * _DOWN, grain / 2))
         heading = 3 * _sign(vx) + _sign(vy)
@@ -132,11 +146,10 @@ def find_cues(
                 size += 1
             continue
 
-        n = min(counts[_cue(0, code, 0, 0, 0, _BUCKETS, 0)], _MAX_COUNT)
-        is_scenery = thing[columns[SCENERY]] > 0
+        n = min(max(counts[bucket], 1), _MAX_COUNT)
+        area = _bin(8 * math.log2(np.float32(thing[columns[AREA]] + 1 + 1e-6)))
         if max(w, h) >= _LARGE:
             n = min(n * (4 if is_scenery else 1), _MAX_COUNT)
-            area = _bin(8 * math.log2(np.float32(thing[columns[AREA]] + 1 + 1e-6)))
             cues[size] = _cue(_REGION_X, code, _bin(x / 4), _bin(y / 25), 0, rows, n)
             cues[size + 1] = _cue(_REGION_SIZE, code, area, _bin(x / 40), _bin(y / 25), rows, n)
             size += 2
@@ -153,7 +166,8 @@ def find_cues(
         cues[size + 1] = _cue(_ANY_OFFSET, shape, near_x, near_y, heading, rows, n)
         cues[size + 2] = _cue(_LOOMING, code, _bin(1.7 * dx), _bin(2.5 * high), 0, rows, n)
         cues[size + 3] = _cue(_ANY_NEAR, _bin(2.6 * dx), _bin(1.6 * dy), _sign(vy), 0, rows, n)
-        size += 4
+        cues[size + 4] = _cue(_KIND, code + (area << 24), near_x, near_y, 0, rows, n)
+        size += 5
         if heading:
             cues[size] = _cue(_APPROACH, code, near_x, near_y, heading, rows, n)
             cues[size + 1] = _cue(_ACROSS_MOTION, code, _bin(3 * dx), vx, _sign(vy), rows, n)

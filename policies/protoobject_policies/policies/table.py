@@ -103,7 +103,7 @@ class TablePolicy(TrainablePolicy):
         return _TableModel(self)
 
 
-_TABLE_RATE = 4.3  # times that of the layers
+_TABLE_RATE = 6.0  # times that of the layers
 _CRITIC_WEIGHT = 0.5
 
 

@@ -9,8 +9,8 @@ from protoobject_policies.policies.cues import ROW_BITS
 Floats = NDArray[np.float32]
 # The table and its bias, the hidden matrix and its bias, the output matrix and its bias.
 Layers = tuple[Floats, ...]
-# Each row's place among the sums, or -1; and the sums of the gradients of the rows in use.
-Scratch = tuple[NDArray[np.int32], Floats]
+# Each row's place among those in use, or -1; and for those, their gradients and shares of a batch.
+Scratch = tuple[NDArray[np.int32], Floats, Floats]
 f32 = np.float32
 
 _FAST = {"reassoc", "contract", "nsz"}
@@ -18,12 +18,13 @@ _ROW_MASK = (1 << ROW_BITS) - 1
 # Many objects of one colour weigh less each: a cue counts as one over the root of their number.
 _WEIGHTS = (1 / np.sqrt(np.arange(1024).clip(1))).astype(f32)
 _MOMENTUM, _SQUARE_MOMENTUM, _ROW_MOMENTUM = f32(0.9), f32(0.999), f32(0.99)
+_LEAST_FREEDOM = 0.02
 _TINY, _ROW_TINY = f32(1e-6), f32(1e-6)
 
 
 def make_scratch(rows: int, width: int) -> Scratch:
     """Return room for `gather`."""
-    return np.full(rows, -1, np.int32), np.empty((rows, width), f32)
+    return np.full(rows, -1, np.int32), np.empty((rows, width), f32), np.empty(rows, f32)
 
 
 @kernel(fastmath=_FAST, forceinline=True)
@@ -99,17 +100,18 @@ def gather(
     cues: NDArray, bounds: NDArray, batch: NDArray, by_sums: Floats, scratch: Scratch
 ) -> NDArray:
     """Return the rows that a batch uses, with their gradients in that order in `scratch`."""
-    places, sums = scratch
+    places, sums, shares = scratch
     rows, count = np.empty(len(places), np.int32), 0
     for number, record in enumerate(batch):
         for place in range(bounds[record], bounds[record + 1]):
             row = cues[place] & _ROW_MASK
             if places[row] < 0:
-                places[row], rows[count] = count, row
+                places[row], rows[count], shares[count] = count, row, 0
                 for unit in range(sums.shape[1]):
                     sums[count, unit] = 0
                 count += 1
             _add(sums[places[row]], _WEIGHTS[cues[place] >> ROW_BITS], by_sums[number])
+            shares[places[row]] += f32(1) / f32(len(batch))
     for row in rows[:count]:
         places[row] = -1
     return rows[:count]
@@ -119,6 +121,8 @@ def gather(
 def rmsprop(table: Floats, rows: NDArray, scratch: Scratch, moments: Floats, rate: float) -> None:
     """Move each row uphill. Its `moments` are a running mean square and that mean's weight."""
     for place, row in enumerate(rows):
+        # A cue that is always on tells nothing. Each such row would move as a bias of its own.
+        freedom = max(1 - scratch[2][place], _LEAST_FREEDOM)
         gradient, square = scratch[1][place], f32(0)
         for unit in range(len(gradient)):
             square += gradient[unit] * gradient[unit]
@@ -126,7 +130,7 @@ def rmsprop(table: Floats, rows: NDArray, scratch: Scratch, moments: Floats, rat
         moments[row, 1] = _ROW_MOMENTUM * moments[row, 1] + 1
         _add(
             table[row],
-            f32(rate / (np.sqrt(moments[row, 0] / moments[row, 1]) + _ROW_TINY)),
+            f32(freedom * rate / (np.sqrt(moments[row, 0] / moments[row, 1]) + _ROW_TINY)),
             gradient,
         )
 

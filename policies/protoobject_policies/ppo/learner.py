@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 _TINY = 1e-12
 # Squashed rewards have a known size, below which differences are noise and are not amplified.
 _LEAST_RETURN_SPREAD, _LEAST_ADVANTAGE_SPREAD = 0.3, 0.02
-_LOG_SPREADS = (-2.5, 0.5)
+_LOG_SPREADS = (-1.3, 0.5)
+# How fast the rate follows the divergence, and how far.
+_CAUTION_POWER, _LEAST_CAUTION = 0.1, 0.02
 _SPREAD_RATE = 0.001
 
 
@@ -53,6 +55,7 @@ class PPOLearner(Learner):
             "spread": Adam.empty(self._policy.outputs.size),
         }
         self._average = self._policy.get_params()
+        self._caution = 1.0  # A factor on the learning rate.
 
     def step(self, generation: int) -> Report:
         settings = self._settings
@@ -163,11 +166,17 @@ class PPOLearner(Learner):
                 by_outputs = weights[:, None] * odds.likelihood + settings.entropy * odds.entropy
                 if imitation:
                     by_outputs += imitation * (advised[batch] - odds.means)
-                climb(by_outputs, targets[batch] - values, rate)
+                climb(by_outputs, targets[batch] - values, rate * self._caution)
                 if distribution.is_normal:
                     gradient = distribution.spread_gradient(odds, weights, settings.entropy)
                     step = _SPREAD_RATE * self._include("spread", gradient).direction()
                     distribution.log_spread = (distribution.log_spread + step).clip(*_LOG_SPREADS)
+        if settings.divergence:
+            # Schulman's estimate of the Kullback-Leibler divergence, on the last batch.
+            change = np.minimum(odds.logs - old_logs[batch], objective.MAX_LOG_RATIO)
+            divergence = max(float(np.mean(np.expm1(change) - change)), _TINY)
+            factor = np.clip(settings.divergence / divergence, 0.1, 2) ** _CAUTION_POWER
+            self._caution = float(np.clip(self._caution * factor, _LEAST_CAUTION, 1))
 
     def _include(self, name: str, values: NDArray) -> Any:
         self._running[name] = self._running[name].including(values)
@@ -220,6 +229,7 @@ class PPOLearner(Learner):
 
     def state(self) -> Mapping[str, ArrayLike]:
         state = {"params": self._agent.get_params(), **self._model.state()}
+        state["caution"] = self._caution
         state |= {"average": self._average, "log_spread": self._distribution.log_spread}
         for name, part in self._parts().items():
             state |= {f"{name}.{key}": value for key, value in part.state().items()}
@@ -233,6 +243,7 @@ class PPOLearner(Learner):
         # The first release had only the parameters, the model and the returns' scale.
         state = {**self.state(), "average": self._policy.get_params(), **state}  # type: ignore[dict-item]
         self._average, self._distribution.log_spread = state["average"], state["log_spread"]
+        self._caution = float(state["caution"])
         for name, part in self._parts().items():
             part.restore({key.removeprefix(f"{name}."): value for key, value in state.items()})
         for name, average in self._running.items():

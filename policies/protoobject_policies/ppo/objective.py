@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gym_protoobjects.jit import kernel
 
-_MAX_LOG_RATIO = 10.0
+MAX_LOG_RATIO = 10.0
 
 
 @kernel()
@@ -39,5 +39,5 @@ def surrogate_weights(logs: NDArray, old_logs: NDArray, advantage: NDArray, clip
         advantage: Of each step.
         clip: How far from 1 the ratio of a new to an old probability still counts.
     """
-    ratio = np.exp(np.minimum(logs - old_logs, _MAX_LOG_RATIO), dtype=np.float64)
+    ratio = np.exp(np.minimum(logs - old_logs, MAX_LOG_RATIO), dtype=np.float64)
     return np.where((ratio - 1) * np.sign(advantage) > clip, 0, ratio * advantage)

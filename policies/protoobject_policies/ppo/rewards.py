@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_LINEAR = 2  # Usual rewards, up to which squashing changes little.
 _GAPS = 2000  # The latest ones that are kept.
 _LEAST_GAPS, _GAP_QUANTILE, _GAP_FACTOR, _LEAST_PATIENCE = 200, 0.95, 8, 64
 _SCARCE_STEPS = 200  # Rewards that come less often than once in so many steps are scarce.
@@ -34,8 +35,8 @@ class RewardSense:
         self._rate += share * (np.count_nonzero(rewards) / len(rewards) - self._rate)
 
     def squashed(self, rewards: NDArray) -> NDArray:
-        """Return the rewards with a usual one as 1, and one a thousand times as large as 10."""
-        return np.sign(rewards) * np.log2(1 + abs(rewards) / self.unit)
+        """Return the rewards with a usual one near 1, and one a hundred times as large near 9."""
+        return _LINEAR * np.arcsinh(rewards / self.unit / _LINEAR)
 
     @property
     def patience(self) -> float:

@@ -36,6 +36,8 @@ class PPO(PooledSettings):
         learning_rate: Adam's, at first.
         half_life: Generations in which the learning rate halves.
         slowing: Whether it then halves again as fast, or falls as one over the generations.
+        divergence: The most that an update should change the actions' odds, in nats. While they
+            change more, the learning rate falls.
         averaging: The agent is a running average of the generations' parameters, which keeps this
             share of itself each time.
         discount: The worth of a reward one step later.
@@ -66,6 +68,7 @@ class PPO(PooledSettings):
     learning_rate: float = Field(default=0.005, gt=0, le=1)
     half_life: float = Field(default=500, gt=0)
     slowing: Literal["exponential", "harmonic"] = "exponential"
+    divergence: float | None = Field(default=None, gt=0)
     averaging: float = Field(default=0, ge=0, lt=1)
     discount: float = Field(default=0.97, ge=0, le=1)
     trace: float = Field(default=0.9, ge=0, le=1)
