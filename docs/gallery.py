@@ -1,4 +1,4 @@
-"""Draws the pictures in calibration.md, descriptors.md and wrappers.md. Run ``python docs/gallery.py``."""
+"""Draws the pictures of the wrappers in the manual. Run ``python docs/gallery.py``."""
 
 import contextlib
 import tempfile

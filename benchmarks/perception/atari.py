@@ -59,7 +59,7 @@ def drawn_pixels(game: str, truth: dict) -> list[list[np.ndarray]]:
     """For each scored step, where its last two frames differ from the game's usual picture."""
     with gym.make(f"ALE/{game}-v5") as env:
         tap = Steadier(env, 1)
-        frames = [pack(np.stack([x, *tap.earlier])) for _, x in replay(env, truth, tap.step)]
+        frames = [pack(np.stack([x, *tap.earlier()])) for _, x in replay(env, truth, tap.step)]
     sample = np.stack([pair[0] for pair in frames[::7]])
     usual = np.sort(sample, axis=0)[len(sample) // 2]
     colours, counts = np.unique(usual, return_counts=True)

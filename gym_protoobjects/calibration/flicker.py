@@ -7,7 +7,7 @@ import numpy as np
 from gym_protoobjects.calibration.options import has_few_colours
 from gym_protoobjects.vision.checks import whole_number
 from gym_protoobjects.vision.colours import pack
-from gym_protoobjects.vision.flicker import MAX_FLICKER, restore, steadied
+from gym_protoobjects.vision.flicker import MAX_FLICKER, NO_TABLE, restore, screen_of, steadied
 
 CLIP = MAX_FLICKER + 2  # frames: a sprite, its longest absence, and the sprite again
 _SHARE = 0.03  # of the clips, in which something must blink
@@ -71,5 +71,5 @@ def _absences(clip: Sequence[np.ndarray], is_dense: bool) -> set[int]:
 
 def _lacking(frame: np.ndarray, earlier: np.ndarray, age: int) -> np.ndarray:
     picture = frame.copy()
-    restore(picture, frame, earlier, age)
+    restore(picture, screen_of(frame), screen_of(earlier), age, NO_TABLE)
     return np.unique(np.flatnonzero(picture != frame) // 3)

@@ -141,8 +141,8 @@ def _worn_colours(frames: Sequence[_Small]) -> set[int]:
     return {colour for colour, count in moves.items() if count >= _LEAST_MOVES}
 
 
-def find_sprites(pairs: Pairs, fixtures: Fixtures | None) -> Sprites | None:
-    """Return each small region's colour, the most telling first, and whether it goes about in company."""
+def find_sprites(pairs: Pairs, fixtures: Fixtures | None, is_exact: bool) -> Sprites | None:
+    """Return the small regions' colours, most telling first, and whether each goes in company."""
     extractor = ProtoObjectExtractor(bits=8, min_side=1, fixtures=fixtures)
     frames = [_small(extractor, pair) for pair in pairs]
     worn = [*_worn_colours(frames), *pack(to_bytes(fixtures or ()))]
@@ -167,6 +167,7 @@ def find_sprites(pairs: Pairs, fixtures: Fixtures | None) -> Sprites | None:
     areas = total(seen.areas)
     known = np.argsort(-areas, kind="stable")[: min(MAX_COLOURS, np.count_nonzero(areas))]
     # A sprite is known by its rarest lasting colour, since two kinds may share a common one.
+    # Where colours are not exact, the rare ones are fringes, and it is known by its commonest.
     is_telling = total(seen.kept) >= np.maximum(_LASTING_SHARE * sightings, _LEAST_MOVES)
-    order = sorted(known, key=lambda kind: areas[kind] if is_telling[kind] else np.inf)
+    order = sorted(known, key=lambda kind: areas[kind] if is_exact and is_telling[kind] else np.inf)
     return {to_text(colours[kind]): bool(is_piece[kind]) for kind in order}

@@ -66,7 +66,7 @@ def extractor_options(pairs: Sequence[Pair], given: Mapping[str, Any]) -> dict[s
         if "fixtures" not in options:
             options["fixtures"] = find_fixtures(pairs)
         if "sprites" not in options:
-            options["sprites"] = find_sprites(pairs, options["fixtures"])
+            options["sprites"] = find_sprites(pairs, options["fixtures"], not palette)
     return options | dict(given)
 
 

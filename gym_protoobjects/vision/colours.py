@@ -10,7 +10,6 @@ import numpy as np
 from gym_protoobjects.vision.lanes import PALETTE_BITS
 
 MAX_COLOURS = 256
-_SHIFTS = np.array([0, 8, 16])
 
 
 def check_colour(name: str, value: Any) -> str:
@@ -45,7 +44,8 @@ def pack(rgb: np.ndarray) -> np.ndarray:
 
 def unpack(codes: Any) -> np.ndarray:
     """The inverse of `pack`."""
-    return (np.asarray(codes)[..., None] >> _SHIFTS & 0xFF).astype(np.uint8)
+    words = np.array(codes, "<i4", order="C")[..., None]
+    return np.ascontiguousarray(words.view(np.uint8)[..., :3])
 
 
 def to_text(code: int) -> str:

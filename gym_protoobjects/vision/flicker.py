@@ -1,7 +1,11 @@
-"""Putting back the sprites that a game leaves out of some of its frames."""
+"""Putting back the sprites that a game leaves out of some of its frames.
+
+A *screen* holds a number for each pixel: its colour's code, or an index into a table of codes.
+"""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from gym_protoobjects.jit import kernel
@@ -10,64 +14,98 @@ from gym_protoobjects.vision.lanes import WORD
 
 MAX_FLICKER = 3  # earlier frames
 REACH = 4  # pixels that a thing may move in one frame and still count as drawn
+NO_TABLE = np.empty(0, np.int32)
+UNKNOWN = -1  # in a table
 _GROUND_SHARE = 0.05  # of the frame; a sprite is put back only over a colour as common as this
 _STRIDE = 131  # pixels between the samples that say how common a colour is
+_BUCKETS = 1021
 
 
-@kernel(forceinline=True)
-def _code(frame: np.ndarray, y: int, x: int) -> int:
-    return int(frame[y, x, 0]) | int(frame[y, x, 1]) << 8 | int(frame[y, x, 2]) << 16
-
-
-@kernel(forceinline=True)
-def _bucket(code: int) -> int:
-    return code * 0x9E3779B1 >> 22 & 0x3FF
+def screen_of(frame: np.ndarray) -> np.ndarray:
+    """Return the screen of an RGB frame that needs no table."""
+    return cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA).view(np.int32)[..., 0] & 0xFFFFFF
 
 
 @kernel()
-def _is_near(frame: np.ndarray, colour: int, y: int, x: int, reach: int) -> bool:
-    height, width, _ = frame.shape
+def _is_near(screen: np.ndarray, value: int, y: int, x: int, reach: int) -> bool:
+    height, width = screen.shape
     for row in range(max(y - reach, 0), min(y + reach + 1, height)):
-        for column in range(max(x - reach, 0), min(x + reach + 1, width)):
-            if _code(frame, row, column) == colour:
-                return True
+        found = False
+        for other in screen[row, max(x - reach, 0) : min(x + reach + 1, width)]:
+            found |= other == value
+        if found:
+            return True
     return False
 
 
+@kernel(forceinline=True)
+def _changes(now: np.ndarray, before: np.ndarray, start: int) -> int:
+    """A bit for each of the `WORD` pixels from `start` that may differ."""
+    if start + WORD <= now.size:
+        return lanes.differences(now, before, start)
+    return (np.uint64(1) << np.uint64(now.size - start)) - np.uint64(1)
+
+
 @kernel()
-def restore(picture: np.ndarray, frame: np.ndarray, earlier: np.ndarray, age: int) -> None:
-    """Paint into `picture` what `earlier` has, `age` frames before, and `frame` has nowhere near.
+def restore(
+    picture: np.ndarray, screen: np.ndarray, earlier: np.ndarray, age: int, table: np.ndarray
+) -> None:
+    """Paint into `picture` what `earlier` has, `age` frames before, and `screen` has nowhere near.
 
-    All three are C-ordered uint8 RGB of one shape, and `picture` begins as a copy of `frame`.
+    Args:
+        picture: RGB, which begins as the frame that `screen` stands for.
+        screen: The present one, C-ordered.
+        earlier: One of the same shape and type.
+        age: From 1 on.
+        table: The screens', or `NO_TABLE`.
     """
-    height, width, _ = frame.shape
-    counts = np.zeros(0x400, np.int32)
-    for pixel in range(0, height * width, _STRIDE if height * width > 64 * _STRIDE else 1):
-        counts[_bucket(_code(frame, pixel // width, pixel % width))] += 1
-    common = _GROUND_SHARE * counts.sum()
+    now, before, width = screen.ravel(), earlier.ravel(), screen.shape[1]
+    counts, stride = np.zeros(_BUCKETS, np.int32), _STRIDE if now.size > 64 * _STRIDE else 1
+    for pixel in range(0, now.size, stride):
+        counts[now[pixel] % _BUCKETS] += 1
+    common = _GROUND_SHARE * now.size / stride
 
-    colour, missing, done = -1, False, -2
-    for start in range(0, frame.size, WORD):
-        end = min(start + WORD, frame.size)
-        if end - start == WORD and not lanes.differ(frame, earlier, start):
-            continue
-        for pixel in range(max(start // 3, done + 1), (end + 2) // 3):
-            y, x = pixel // width, pixel % width
-            was, now = _code(earlier, y, x), _code(picture, y, x)
-            if was == now or counts[_bucket(now)] < max(common, counts[_bucket(was)]):
+    value, missing, done = -1, False, -2
+    for start in range(0, now.size, WORD):
+        changes = _changes(now, before, start)
+        while changes:
+            pixel = start + lanes.lowest_one(changes)
+            changes &= changes - np.uint64(1)
+            was, ground = before[pixel], counts[now[pixel] % _BUCKETS]
+            if was == now[pixel] or ground < max(common, counts[was % _BUCKETS]):
                 continue
-            if was != colour or pixel != done + 1:  # One look serves a whole run.
-                colour, missing = was, not _is_near(frame, was, y, x, REACH * age)
+            y, x = divmod(pixel, width)
+            if was != value or pixel != done + 1:  # One look serves a whole run.
+                value, missing = was, not _is_near(screen, was, y, x, REACH * age)
             done = pixel
-            if missing:
-                for channel in range(3):
-                    picture[y, x, channel] = earlier[y, x, channel]
+            for channel in range(3 * missing):
+                picture[y, x, channel] = (table[was] if len(table) else was) >> 8 * channel & 0xFF
+
+
+@kernel()
+def is_known(screen: np.ndarray, known: np.ndarray, table: np.ndarray) -> bool:
+    """Whether `table` has each index of `screen`, given another screen whose indices it has."""
+    now, before = screen.ravel(), known.ravel()
+    for start in range(0, now.size, WORD):
+        changes = _changes(now, before, start)
+        while changes:
+            if table[now[start + lanes.lowest_one(changes)]] == UNKNOWN:
+                return False
+            changes &= changes - np.uint64(1)
+    return True
 
 
 def steadied(frame: np.ndarray, earlier: Sequence[np.ndarray]) -> np.ndarray:
-    """Return a copy of `frame` with what it lacks of the frames before it, oldest first."""
+    """Return a copy of an RGB frame with what it lacks of those before it, oldest first."""
+    screens = [screen_of(each) for each in earlier if each.shape == frame.shape]
+    return painted(frame, screen_of(frame), screens, NO_TABLE)
+
+
+def painted(
+    frame: np.ndarray, screen: np.ndarray, earlier: Sequence[np.ndarray], table: np.ndarray
+) -> np.ndarray:
+    """As `steadied`, given the screens. Where two frames have something, the later one shows."""
     picture = frame.copy()
-    for age, each in enumerate(reversed(earlier), 1):
-        if each.shape == frame.shape:
-            restore(picture, frame, each, age)
+    for number, each in enumerate(earlier):
+        restore(picture, screen, each, len(earlier) - number, table)
     return picture

@@ -276,8 +276,8 @@ def mismatches(_: Any, values: Any, first: Any, second: Any) -> _Definition:
 
 
 @intrinsic
-def differ(_: Any, first: Any, second: Any, index: Any) -> _Definition:
-    """Whether two arrays of bytes differ in the `WORD` values from `index` on."""
+def differences(_: Any, first: Any, second: Any, index: Any) -> _Definition:
+    """Bit i of the result says whether ``first[index + i] != second[index + i]``, i < WORD."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         *arrays, offset = arguments
@@ -285,7 +285,7 @@ def differ(_: Any, first: Any, second: Any, index: Any) -> _Definition:
             _address(context, builder, kind, array, offset)
             for kind, array in zip((first, second), arrays, strict=True)
         ]
-        vectors = (_read(builder, address, cgutils.int8_t, WORD) for address in addresses)
-        return cgutils.is_not_null(builder, _unequal(builder, *vectors))
+        element = context.get_data_type(first.dtype)
+        return _unequal(builder, *(_read(builder, a, element, WORD) for a in addresses))
 
-    return types.boolean(first, second, types.intp), generate
+    return types.uint64(first, second, types.intp), generate

@@ -80,6 +80,9 @@ def join(
     owner, ranks = np.empty(count, np.int32), np.empty(count, np.int32)
     for number in range(count):
         owner[number], ranks[number] = number, len(known)
+        if number and regions[number].colour == regions[number - 1].colour:
+            ranks[number] = ranks[number - 1]
+            continue
         for rank in range(len(known)):
             if known[rank] == regions[number].colour:
                 ranks[number] = rank
@@ -120,18 +123,24 @@ def join(
         if regions[piece].right > regions[piece].left:
             owner[piece] = piece
 
+    # Holes and sprites both come in raster order, so each hole looks at a window of the sprites.
+    sprites, found = np.empty(count, np.int32), 0
+    for number in range(count):
+        sprites[found] = number
+        found += owner[number] == number and (roles[number] == _PIECE or joining[number])
+    first = 0
     for number in range(count):
         hole = regions[number]
-        end = min(count, number + _NEIGHBOURS) * (roles[number] == _HOLE)
-        end *= not joining[number]
-        for around in range(max(0, number - _NEIGHBOURS), end):
+        if roles[number] != _HOLE or joining[number]:
+            continue
+        while first < found and sprites[first] < number - _NEIGHBOURS:
+            first += 1
+        for around in sprites[first : min(found, first + 2 * _NEIGHBOURS)]:
             sprite = regions[around]
+            if sprite.top - GAP > hole.top:
+                break
             across = sprite.left - GAP <= hole.left and hole.right <= sprite.right + GAP
-            down = sprite.top - GAP <= hole.top and hole.bottom <= sprite.bottom + GAP
-            is_sprite = (roles[around] == _PIECE or joining[around]) and owner[
-                around
-            ] == around != number
-            if across and down and is_sprite and hole.area < sprite.area:
+            if across and hole.bottom <= sprite.bottom + GAP and hole.area < sprite.area:
                 owner[number], hole.right = around, hole.left
                 break
     return owner

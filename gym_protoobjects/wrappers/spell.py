@@ -91,7 +91,6 @@ def _clips(env: gym.Env, seed: int, source: PixelSource | Renderer) -> list[list
         if wanted:
             frame = to_rgb(source.image(moment.observation)).copy()
             if number % every == 0:
-                clips.append([*steadier.earlier, frame])
-            if not steadier.is_tapped:
-                steadier.earlier.append(frame)
+                clips.append([*steadier.earlier(), frame])
+            steadier.keep(frame)
     return clips

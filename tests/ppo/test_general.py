@@ -121,7 +121,7 @@ def test_a_ppo_run_of_the_first_release_resumes(tmp_path):
     learn(run, run, generations=len(before.log) + 1, progress=False)
     after = Checkpoint.read(run)
     assert after.learner["actor.updates"] == before.learner["actor.updates"] + 12
-    assert after.last.train_mean > before.log[0].train_mean + 2
+    assert after.last.validation_mean > 9
 
 
 @pytest.mark.parametrize(
