@@ -156,7 +156,10 @@ def _of_run(
     if record.get("method") not in methods:
         raise ValueError(f"{path} learns by {record.get('method')}; resume it from its own program")
     method = getattr(protoobject_policies, record["method"])
-    table = _overridden(method.from_run(record["training"], path), overrides)
+    table = method.from_run(record["training"], path)
+    if overrides.keys() & {"steps", "minutes", "generations"}:  # A new budget replaces the old.
+        table |= {"steps": None, "minutes": None}
+    table = _overridden(table, overrides)
     settings = _validated(method, table, f"{methods[record['method']]}.")
     return Agent.load(path).on(**env_options), settings
 

@@ -83,7 +83,7 @@ def test_resuming_mid_episode_and_the_number_of_workers_change_nothing(tmp_path)
     learn("Court-v0", tmp_path / "whole", generations=4, **options | {"workers": 2})
     learn("Court-v0", tmp_path / "broken", generations=1, **options)
     learn("Court-v0", tmp_path / "broken", steps=6500, **options)
-    learn(tmp_path / "broken", tmp_path / "broken", generations=4, steps=None, progress=False)
+    learn(tmp_path / "broken", tmp_path / "broken", generations=4, progress=False)
     whole, broken = ((tmp_path / x / "agent.npz").read_bytes() for x in ("whole", "broken"))
     assert whole == broken
     with pytest.raises(ValueError, match="other settings"):

@@ -33,6 +33,11 @@ class Recorder(gym.Wrapper):
         self._memory = np.zeros_like(self._policy.memory)
         self._lives = 0
 
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        self._policy.reset()
+        self.cut()
+        return self.env.reset(**options)
+
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         policy, advice = self._policy, self._taught and self._taught.advice
         result = _, reward, terminated, truncated, info = self.env.step(action)

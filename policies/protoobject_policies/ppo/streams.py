@@ -142,7 +142,6 @@ class _Stream:
                 stretches += self._env.stretches
                 scores.append(self._board.score)
                 self._episode, drawn = self._episode + 1, []
-                policy.reset()
                 self._begin()
             if time.time() > order.deadline:
                 raise OutOfBudget
@@ -153,7 +152,8 @@ class _Stream:
         return Harvest(stretches, scores, self._gaps, place, time.thread_time() - started)
 
 
-_open: dict[Path, tuple[Cast, dict[int, _Stream]]] = {}  # In a worker, by the run's parameters.
+# In a worker, by the run's file of parameters and the worker's share of the streams.
+_open: dict[tuple[Path, range], tuple[Cast, dict[int, _Stream]]] = {}
 
 
 def _play(params: Path, order: Order, numbers: range, opening: bytes | None) -> list[Harvest]:
@@ -161,8 +161,8 @@ def _play(params: Path, order: Order, numbers: range, opening: bytes | None) -> 
     places = {}
     if opening:
         setup, places = pickle.loads(opening)  # From the trainer; never from a file.
-        _open[params] = setup, {}
-    setup, streams = _open[params]
+        _open[params, numbers] = setup, {}
+    setup, streams = _open[params, numbers]
     with params.open("rb") as file:
         file.readinto(setup.agent.policy.params)  # type: ignore[arg-type]
     harvests = []
@@ -177,10 +177,6 @@ def _play(params: Path, order: Order, numbers: range, opening: bytes | None) -> 
             seed = f"seed {streams[number].seed}" if number in streams else "a stream's first seed"
             raise EpisodeError(f"the episode with {seed} raised {located(error)}") from error
     return harvests
-
-
-def _close(params: Path) -> None:
-    _open.pop(params, None)
 
 
 class Streams:
@@ -210,7 +206,8 @@ class Streams:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         for pool in self._pools:
             pool.close(at_once=error is not None or self._is_busy)
-        _close(self._setup.params)
+        for share in self._shares:  # A worker may have been a thread of this process.
+            _open.pop((self._setup.params, share), None)
         del self._shared
         self._folder.cleanup()
 
