@@ -24,6 +24,7 @@ _REACH = 0.3  # the furthest that a piece is followed, where the frame spans 2
 _PIECE_SHARE = 0.5  # of the times that a colour's region changes, in which it touches another such
 _LIVELY_SHARE = 0.2  # of a piece's sightings, in which it has changed
 _LASTING_SHARE = 0.6  # of a colour's sightings, after which it is still there
+_TRIMMING_SHARE = 0.1
 _LEAST_MOVES = 3
 _MAX_MOVERS = 400  # of a frame, whose pairs are looked at
 
@@ -145,7 +146,8 @@ def find_sprites(pairs: Pairs, fixtures: Fixtures | None, is_exact: bool) -> Spr
     """Return the small regions' colours, most telling first, and whether each goes in company."""
     extractor = ProtoObjectExtractor(bits=8, min_side=1, fixtures=fixtures)
     frames = [_small(extractor, pair) for pair in pairs]
-    worn = [*_worn_colours(frames), *pack(to_bytes(fixtures or ()))]
+    fixed = pack(to_bytes(fixtures or ()))
+    worn = [*_worn_colours(frames), *fixed]
     frames = [x._replace(is_hole=x.is_hole & ~np.isin(x.codes, worn)) for x in frames]
     seen = _Small(*map(np.concatenate, zip(*frames, strict=True)))
     colours, kinds = np.unique(seen.codes, return_inverse=True)
@@ -169,5 +171,9 @@ def find_sprites(pairs: Pairs, fixtures: Fixtures | None, is_exact: bool) -> Spr
     # A sprite is known by its rarest lasting colour, since two kinds may share a common one.
     # Where colours are not exact, the rare ones are fringes, and it is known by its commonest.
     is_telling = total(seen.kept) >= np.maximum(_LASTING_SHARE * sightings, _LEAST_MOVES)
+    # Not by a scrap of a fixture, nor by a trimming that is much smaller than the other pieces.
+    sizes = areas / np.maximum(sightings, 1)
+    is_scrap = np.isin(colours, fixed) | (sizes < _TRIMMING_SHARE * sizes[is_piece].max(initial=0))
+    is_telling &= ~(is_piece & is_scrap)
     order = sorted(known, key=lambda kind: areas[kind] if is_exact and is_telling[kind] else np.inf)
     return {to_text(colours[kind]): bool(is_piece[kind]) for kind in order}
