@@ -33,10 +33,11 @@ def test_a_saved_run_resumes(tmp_path):
 
 
 # Far enough below each agent's published score for a handful of episodes on any processor.
-FLOORS = {"car-racing": 880, "take-cover": 700, "saccade": 0.5}
+FLOORS = {"car-racing": 880, "take-cover": 700, "saccade": 0.5, "breakout": 60, "seaquest": 1500}
 
 
 @pytest.mark.parametrize("name", shipped_agents())
 def test_each_shipped_agent_plays(name):
     (floor,) = (floor for prefix, floor in FLOORS.items() if name.startswith(prefix))
-    assert np.median(evaluate(Agent.load(name), 9, **toys.in_thread()).scores) > floor
+    episodes = 3 if name in ("breakout", "seaquest") else 9
+    assert np.median(evaluate(Agent.load(name), episodes, **toys.in_thread()).scores) > floor
