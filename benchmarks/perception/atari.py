@@ -8,7 +8,6 @@ objects that lie within its box, give or take `SLACK`, cover half of what is dra
 
 import json
 import sys
-import time
 import warnings
 import zlib
 from collections import Counter, defaultdict
@@ -125,27 +124,25 @@ def score(env: gym.Env, truth: dict, drawn: list) -> dict:
 
 def main(folder: Path, games: list[str]) -> None:
     warnings.simplefilter("ignore")
-    print("| Game | Found, plain | Found | Worst kind | F1, plain | F1 | Player | Seconds |")
-    print("|---" * 8 + "|")
+    print("| Game | Found, plain | Found | Worst kind | F1, plain | F1 | Player |")
+    print("|---" * 7 + "|")
     rows = []
     for game in games or sorted(path.stem for path in folder.glob("*.json")):
         truth = json.loads((folder / f"{game}.json").read_text())
         drawn = drawn_pixels(game, truth)
         results = []
         for wrap in (ProtoObjectObservation, ProtoObjectObservation.calibrated):
-            started = time.perf_counter()
             with EgocentricObservation.calibrated(wrap(gym.make(f"ALE/{game}-v5"))) as env:
-                seconds = time.perf_counter() - started
                 results.append(score(env, truth, drawn))
         plain, ours = results
         rows.append([plain["found"], ours["found"], plain["f1"], ours["f1"], ours["player"]])
         print(
             f"| {game} | {plain['found']:.1%} | {ours['found']:.1%} "
             f"| {ours['worst'][1]}, {ours['worst'][0]:.0%} | {plain['f1']:.2f} | {ours['f1']:.2f} "
-            f"| {ours['player']:.1%} | {seconds:.1f} |",
+            f"| {ours['player']:.1%} |",
             flush=True,
         )
-    print("| Mean | {:.1%} | {:.1%} | | {:.2f} | {:.2f} | {:.1%} | |".format(*np.nanmean(rows, 0)))
+    print("| Mean | {:.1%} | {:.1%} | | {:.2f} | {:.2f} | {:.1%} |".format(*np.nanmean(rows, 0)))
 
 
 if __name__ == "__main__":

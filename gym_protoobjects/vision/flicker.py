@@ -4,6 +4,7 @@ A *screen* holds a number for each pixel: its colour's code, or an index into a 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -39,7 +40,7 @@ def _is_near(screen: np.ndarray, value: int, y: int, x: int, reach: int) -> bool
 
 
 @kernel(forceinline=True)
-def _changes(now: np.ndarray, before: np.ndarray, start: int) -> int:
+def _changes(now: np.ndarray, before: np.ndarray, start: int) -> Any:
     """A bit for each of the `WORD` pixels from `start` that may differ."""
     if start + WORD <= now.size:
         return lanes.differences(now, before, start)
