@@ -1,86 +1,75 @@
 """The general agent on twelve Atari games, beside published scores.
 
-    python benchmarks/atari.py runs/atari --seed 0 --seed 1
+    python benchmarks/atari.py runs/atari
 
-It trains whatever is missing, a game on each core, and prints the table of docs/general-agent.md.
-Run it again to resume. That page also names the sources of `atari-published.csv`.
+That is `protoobjects train` on the twelve ids with `--seeds 0,1`, and then the table and the curves
+of docs/results.md. Run it again to resume. That page names the sources of `atari-published.csv`.
 """
 
 import csv
-import json
-from itertools import product
 from pathlib import Path
-from typing import Annotated
 
-import loky
 import numpy as np
 import typer
-from scipy.stats import trim_mean
 
-from protoobject_policies import evaluate, learn
+from protoobject_policies import evaluate_suite, train_suite
 from protoobject_policies.pictures import figures
-from protoobject_policies.pictures.curves import read_log
-from protoobject_policies.rollouts.statistics import margin
+from protoobject_policies.suites.aggregates import interquartile_mean
+from protoobject_policies.suites.report import Scored
+from protoobject_policies.suites.scales import ATARI, read_scale
+from protoobject_policies.training.directory import read_log
 
 EPISODES = 20
 PEERS = {"ppo_1M": "Pixel PPO", "iqn_1M": "IQN", "dreamerv3_1M": "DreamerV3"}
 with Path(__file__).with_name("atari-published.csv").open() as file:
     PUBLISHED = {
-        row.pop("game"): {k: float(x) for k, x in row.items()} for row in csv.DictReader(file)
+        f"ALE/{row['game']}-v5": {name: float(row[key]) for key, name in PEERS.items()}
+        for row in csv.DictReader(file)
     }
 
 
-def scores(folder: Path, game: str, seed: int) -> list[float]:
-    run = folder / game / str(seed)
-    if not (run / "test.json").exists():
-        agent = learn(f"ALE/{game}-v5", run, seed=seed, workers=1, progress=False)
-        summary = evaluate(agent, EPISODES, workers=1, progress=False).summary()
-        (run / "test.json").write_text(json.dumps(summary))
-    return json.loads((run / "test.json").read_text())["scores"]
-
-
 def normalised(game: str, score: float) -> float:
-    row = PUBLISHED[game]
-    return (score - row["random"]) / (row["human"] - row["random"])
+    low, high = read_scale(ATARI)[game]
+    return (score - low) / (high - low)
 
 
-def draw_curves(folder: Path, seeds: list[int]) -> None:
+def draw_curves(runs: dict[str, list[Scored]], out: Path) -> None:
     figure, panels = figures.grid(3, 4, 3.2, 2.4)
-    for axes, game in zip(panels.flat, PUBLISHED, strict=True):
-        for seed in seeds:
-            log = read_log(folder / game / str(seed))
+    for axes, (game, each) in zip(panels.flat, runs.items(), strict=True):
+        for run in each:
+            log = read_log(run.agent)
             log = log[~np.isnan(log["train_mean"])]
-            axes.plot(log["steps"] / 1e6, log["train_mean"], lw=1, label=f"Ours, seed {seed}")
-        for (key, name), marker in zip(PEERS.items(), "so^", strict=True):
-            axes.plot(1, PUBLISHED[game][key], marker, label=name, mfc="none")
+            axes.plot(log["steps"] / 1e6, log["train_mean"], lw=1, label=Path(run.agent).name)
+        for (name, score), marker in zip(PUBLISHED[game].items(), "so^", strict=True):
+            axes.plot(1, score, marker, label=name, mfc="none")
         axes.set_title(game)
     panels[0, 0].legend(fontsize=7)
     figure.supxlabel("million steps")
     figure.supylabel("score in training")
-    figures.save(figure, folder / "curves.png")
+    figures.save(figure, out)
 
 
-def main(folder: Path, seed: Annotated[list[int], typer.Option()]) -> None:
-    runs = [*product(PUBLISHED, seed)]
-    with loky.ProcessPoolExecutor() as pool:
-        tasks = {run: pool.submit(scores, folder, *run) for run in runs}
-        results = {run: task.result() for run, task in tasks.items()}
+def main(folder: Path, seeds: int = 2) -> None:
+    train_suite([*PUBLISHED], folder, seeds=range(seeds))
+    results = evaluate_suite(folder, episodes=EPISODES)
+    (folder / "results.json").write_text(results.table("json"))
+    runs = {game: [run for run in results.runs if run.task == game] for game in PUBLISHED}
     print("| Game | Ours | Human-normalised |", " | ".join(PEERS.values()), "| Core-minutes |")
     print("|---" * (4 + len(PEERS)) + "|")
-    for game, row in PUBLISHED.items():
-        each = [results[game, number] for number in seed]
-        ours = "; ".join(f"{np.mean(x):,.1f} ± {margin(x):,.1f}" for x in each)
-        minutes = np.mean([read_log(folder / game / str(x))["cpu_seconds"][-1] for x in seed]) / 60
-        peers = " | ".join(f"{row[key]:,.1f}" for key in PEERS)
-        print(
-            f"| {game} | {ours} | {normalised(game, np.mean(each)):.2f} | {peers} | {minutes:.1f} |"
-        )
-    ours = trim_mean([normalised(game, np.mean(x)) for (game, _), x in results.items()], 0.25)
-    peers = (
-        trim_mean([normalised(g, x[key]) for g, x in PUBLISHED.items()], 0.25) for key in PEERS
+    for game, each in runs.items():
+        ours = "; ".join(f"{x.evaluation.mean:,.1f} ± {x.evaluation.margin:,.1f}" for x in each)
+        mean = normalised(game, np.mean([x.evaluation.mean for x in each]))
+        minutes = np.mean([read_log(x.agent)["cpu_seconds"][-1] for x in each]) / 60
+        peers = " | ".join(f"{score:,.1f}" for score in PUBLISHED[game].values())
+        print(f"| {game[4:-3]} | {ours} | {mean:.2f} | {peers} | {minutes:.1f} |")
+    total = results.lines[-1]
+    peers = " | ".join(
+        f"{interquartile_mean([[normalised(g, x[name])] for g, x in PUBLISHED.items()]).value:.2f}"
+        for name in PEERS.values()
     )
-    print(f"| Interquartile mean | | {ours:.2f} |", " | ".join(f"{x:.2f}" for x in peers), "| |")
-    draw_curves(folder, seed)
+    ours = f"{total.value:.2f} ({total.low:.2f} to {total.high:.2f})"
+    print(f"| Interquartile mean | | {ours} | {peers} | |")
+    draw_curves(runs, folder / "curves.png")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from typer.testing import CliRunner
 
 from gym_protoobjects import ProtoObjectObservation
 from protoobject_policies import Agent, AttentionPolicy
+from protoobject_policies.cli import app
 from protoobject_policies.tasks.recipe import Part, Recipe
 
 STEPS = 10
@@ -140,3 +142,8 @@ def wait_for(condition, seconds=90):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
+
+
+def call(*arguments):
+    """Run a command in this process, and return what it printed."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout

@@ -127,6 +127,14 @@ class ObjectForm:
             return int(np.count_nonzero(observation["mask"]))
         return len(observation["objects"] if self.others else observation)
 
+    def without(self, observation: Any, row: int) -> Any:
+        """Return a copy of an observation with one of its `rows` left out."""
+        rows = np.delete(self.rows(observation), row, axis=0)
+        if self.max_objects is not None:
+            mask = (np.arange(self.max_objects) < len(rows)).astype(np.int8)
+            observation = {**observation, "mask": mask}
+        return self.holding(observation, rows)
+
     def holding(self, observation: Any, rows: np.ndarray) -> Any:
         """Return `observation` with these rows, which may be wider, in place of its own."""
         if self.max_objects is not None:

@@ -8,13 +8,19 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorObservationWrapper
+from gymnasium.vector import (
+    AsyncVectorEnv,
+    SyncVectorEnv,
+    VectorEnv,
+    VectorObservationWrapper,
+    VectorWrapper,
+)
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from gym_protoobjects.vision.batch import BatchExtractor
 from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
-from gym_protoobjects.vision.padding import pad_batch
+from gym_protoobjects.vision.padding import pad, pad_batch
 from gym_protoobjects.vision.stages import Stages
 from gym_protoobjects.wrappers.columns import FirstMember
 from gym_protoobjects.wrappers.object_form import ObjectForm, check_max_objects, warn_of_overflow
@@ -34,7 +40,8 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
 
     Observations are those of a vector of `ProtoObjectObservation`: a tuple of (N, 11) arrays, or
     with `max_objects` a dict of stacked arrays. Of the stack of frames that ALE's own vector
-    environment gives, the newest is used.
+    environment gives, the newest is used. Under same-step autoreset, `infos["final_obs"]` holds
+    objects too.
 
     Args:
         env: A vector environment whose observations are images, or Dicts with one.
@@ -60,7 +67,7 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
         params: ArrayLike | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(env)
+        VectorWrapper.__init__(self, env)  # Gymnasium's own would refuse same-step autoreset.
         if getattr(env.unwrapped, "batch_size", env.num_envs) != env.num_envs:
             raise ValueError("each step must return every sub-environment: leave batch_size unset")
         self.max_objects = check_max_objects(max_objects)
@@ -143,6 +150,17 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
             entries = {"objects": padded, "mask": mask}
         return entries | {key: observations[key] for key in self._others}
 
+    def _single(self, index: int, observation: Any) -> Any:
+        image = self._source.image(observation[-1] if self._is_stacked else observation)
+        entries = {"objects": (objects := self._extractor.members[index](image))}
+        if self.max_objects is not None:
+            padded = np.zeros((self.max_objects, NUM_FEATURES), np.float32)
+            entries = {"objects": padded, "mask": np.zeros(self.max_objects, np.int8)}
+            pad(objects, *entries.values())
+        elif not self._others:
+            return objects
+        return entries | {key: observation[key] for key in self._others}
+
     def _with_dropped(self, infos: dict[str, Any]) -> dict[str, Any]:
         if self.max_objects is None:
             return infos
@@ -159,4 +177,9 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Step the environments and observe their objects."""
         objects, rewards, terminations, truncations, infos = super().step(actions)
+        if "final_obs" in infos:
+            finals = np.full(self.num_envs, None, object)
+            for i in np.flatnonzero(terminations | truncations).tolist():
+                finals[i] = self._single(i, infos["final_obs"][i])
+            infos = {**infos, "final_obs": finals}
         return objects, rewards, terminations, truncations, self._with_dropped(infos)

@@ -1,9 +1,9 @@
 from .agent import Agent as Agent
-from .config import learn as learn
-from .config import load_experiment as load_experiment
 from .evolution.optimizers import Optimizer as Optimizer
 from .evolution.runner import Evolution as Evolution
 from .evolution.runner import evolve as evolve
+from .experiment import learn as learn
+from .experiment import load_experiment as load_experiment
 from .general import General as General
 from .pictures.extraction import extract as extract
 from .pictures.extraction import track as track
@@ -15,6 +15,7 @@ from .policies import Block as Block
 from .policies import Model as Model
 from .policies import Policy as Policy
 from .policies import PoolingPolicy as PoolingPolicy
+from .policies import RandomPolicy as RandomPolicy
 from .policies import Stretch as Stretch
 from .policies import TablePolicy as TablePolicy
 from .policies import TrainablePolicy as TrainablePolicy
@@ -23,4 +24,12 @@ from .rollouts.evaluation import compare as compare
 from .rollouts.evaluation import evaluate as evaluate
 from .saccades import Reinforce as Reinforce
 from .saccades import ReservoirPolicy as ReservoirPolicy
+from .suites.report import compare_suites as compare_suites
+from .suites.report import evaluate_suite as evaluate_suite
+from .suites.running import train_suite as train_suite
+from .training.board import TensorBoard as TensorBoard
+from .training.checkpoint import Row as Row
+from .training.learner import Learner as Learner
+from .training.learner import Report as Report
+from .training.learner import Settings as Settings
 from .training.loop import train as train

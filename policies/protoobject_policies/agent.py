@@ -15,6 +15,7 @@ from protoobject_policies.errors import one_line
 from protoobject_policies.files import AnyPath, output_path, read_archive, user_path, write_archive
 from protoobject_policies.migrations import upgrade_agent
 from protoobject_policies.policies.base import Policy, check_params
+from protoobject_policies.policies.chance import RandomPolicy
 from protoobject_policies.tasks.proof import prove
 from protoobject_policies.tasks.reading import read_recipe
 from protoobject_policies.tasks.recipe import Part, Recipe, evolvable
@@ -172,6 +173,10 @@ class Agent:
         """Return the action for an observation of the wrapped environment."""
         return self.policy.act(observation)
 
+    def weigh(self, observation: Any) -> NDArray:
+        """Return each object's share in the next decision. See `Policy.weigh`."""
+        return self.policy.weigh(observation)
+
     def describe(self) -> dict[str, Any]:
         """Return everything about the agent but its parameters, as a saved file holds it."""
         return {
@@ -218,6 +223,11 @@ class Agent:
         agent = copy.deepcopy(self)
         agent.recipe = replace(self.recipe, spec=self.recipe.registration())
         return agent
+
+
+def random_agent(recipe: Recipe) -> Agent:
+    """Return the agent that plays a task at random."""
+    return Agent.build(recipe, Part(RandomPolicy))
 
 
 def _wrapper_params(env: gym.Env) -> NDArray[np.float32]:

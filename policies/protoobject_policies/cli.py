@@ -1,13 +1,17 @@
 """The `protoobjects` command. Each command imports what it needs, so that `--help` is instant."""
 
 import ast
+import datetime
 import importlib
 import json
-import math
+import re
 import signal
 import sys
+import tomllib
 import warnings
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +20,7 @@ from typer import Argument, Option
 
 import protoobject_policies as api
 from protoobject_policies.signals import exit_on_signal
+from protoobject_policies.suites.tables import Form
 
 if TYPE_CHECKING:
     from protoobject_policies import Agent
@@ -28,7 +33,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-AgentName = Annotated[str, Argument(help="A shipped agent's name, an .npz, or a run's directory.")]
+_AGENT = "A shipped agent's name, an .npz, or a run's directory."
+_MAX_SEEDS = 10_000
+AgentName = Annotated[str, Argument(help=_AGENT)]
 Env = Annotated[str | None, Option(metavar="ID", help="Play this environment instead.")]
 EnvOptions = Annotated[
     list[str] | None,
@@ -39,7 +46,12 @@ Imports = Annotated[
     list[str] | None,
     Option("--import", metavar="MODULE", help="Import your own environment or policy first."),
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON, with every episode's score.")]
+Format = Annotated[Form, Option("--format", help="JSON has every episode's score.")]
+Json = Annotated[bool, Option("--json", help="Short for --format json.")]
+Scale = Annotated[
+    Path | None,
+    Option(metavar="FILE.csv", help="Each task's scores of 0 and 1, in columns task, low, high."),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Play on this Dask scheduler's workers.")
 ]
@@ -63,19 +75,39 @@ def _value(text: str) -> Any:
     words = {"true": True, "false": False, "none": None, "null": None}
     if text.lower() in words:
         return words[text.lower()]
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError):
-            return parse(text)
+    for parse in (json.loads, ast.literal_eval, lambda x: tomllib.loads(f"x = {x}")["x"]):
+        with suppress(ValueError, SyntaxError, TypeError):
+            value = parse(text)
+            return text if isinstance(value, datetime.date | datetime.time) else value
     return text
 
 
-def _options(pairs: list[str] | None) -> dict[str, Any]:
+def _values(text: str) -> list[Any]:
+    """Values between commas, other than those within brackets or quotes."""
+    pieces, depth = [""], 0
+    for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text):
+        depth += (token in "([{") - (token in ")]}")
+        pieces += [""] if token == "," and not depth else [pieces.pop() + token]
+    return [_value(piece.strip()) for piece in pieces if piece.strip()]
+
+
+def _seeds(text: str) -> list[int]:
+    spans = [re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", x) for x in re.findall(r"[^,\s]+", text)]
+    ranges = [range(int(x[1]), int(x[2] or x[1]) + 1) if x else range(0) for x in spans]
+    if not (ranges and all(ranges)) or sum(map(len, ranges)) > _MAX_SEEDS:
+        raise ValueError(f"--seeds takes up to {_MAX_SEEDS:,} seeds, as 0,1,2 or 0-9; got {text!r}")
+    return [seed for each in ranges for seed in each]
+
+
+def _options(pairs: list[str] | None, parse: Callable[[str], Any] = _value) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for pair in pairs or []:
         key, equals, text = pair.partition("=")
         if not equals:
             raise ValueError(f"an option is written KEY=VALUE, got {pair!r}")
-        options[key.strip()] = _value(text.strip())
+        if key.strip() in options and parse is _values:
+            raise ValueError(f"{key} is varied twice; list its values once, with commas")
+        options[key.strip()] = parse(text.strip())
     return options
 
 
@@ -89,14 +121,27 @@ def _import(modules: list[str] | None) -> None:
 
 
 def _load(name: str, env: str | None, env_options: list[str] | None) -> "Agent":
-    return api.Agent.load(name).on(env, **_options(env_options))
+    from protoobject_policies.agent import random_agent
+    from protoobject_policies.config import read_config
+    from protoobject_policies.tasks.recipe import Recipe
+
+    if name != "random" or Path(name).exists():
+        return api.Agent.load(name).on(env, **_options(env_options))
+    if env is None:
+        raise ValueError("say what to play at random: --env ID")
+    return random_agent(Recipe(read_config(env, {}).design.env, _options(env_options)))
 
 
 @app.command()
 def train(
-    source: Annotated[str, Argument(help="A preset, an environment's id, a CONFIG.toml or a run.")],
+    sources: Annotated[
+        list[str],
+        Argument(
+            help="Ids, presets or CONFIG.toml files; or a run or a folder of runs, to resume."
+        ),
+    ],
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's directory, unless that is the source.")
+        Path | None, Option(metavar="DIR", help="Where the run or the runs are kept.")
     ] = None,
     generations: Annotated[int | None, Option(help="Stop after this many in all.")] = None,
     minutes: Annotated[float | None, Option(help="Stop after this long in all.")] = None,
@@ -105,71 +150,129 @@ def train(
     episodes: Annotated[int | None, Option(help="Seeds in a generation.")] = None,
     optimizer: Annotated[str | None, Option(help="See the manual's training page.")] = None,
     seed: Annotated[int | None, Option(help="Fixes the whole run.")] = None,
+    seeds: Annotated[str | None, Option(metavar="0,1,2", help="A run for each; also 0-9.")] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change any key of the config; repeatable."),
+    ] = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="Runs for each value; repeat it for all combinations."),
+    ] = None,
     start: Annotated[str | None, Option(metavar="AGENT", help="Warm start from it.")] = None,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Also write the log for TensorBoard.")
+    ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     env_option: EnvOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Train an agent. Run the same command again to resume."""
+    """Train an agent, or a folder of them. Run the same command again to resume."""
     from protoobject_policies.files import user_path
-    from protoobject_policies.training.directory import AGENT, SETTINGS, Checkpoint
+    from protoobject_policies.suites.closing import run_summary, suite_summary
+    from protoobject_policies.suites.plan import PLAN
+    from protoobject_policies.training.record import SETTINGS
 
+    first = user_path(sources[0])
+    is_resumed = len(sources) == 1 and any((first / name).is_file() for name in (PLAN, SETTINGS))
+    if out is None and not is_resumed:
+        raise ValueError(f"{sources[0]} is no run to resume, so say where to keep one: --out DIR")
     if out is None:
-        if not (user_path(source) / SETTINGS).is_file():
-            raise ValueError(f"{source} is no run to resume, so say where to keep one: --out DIR")
-        out = user_path(source)
-        source = str(out.absolute())
+        out, sources = first, [str(first.absolute())]
+    out = user_path(out)
     _import(imports)
     given = _given(generations=generations, minutes=minutes, steps=steps, seed=seed)
     given |= _given(population=population, episodes=episodes, optimizer=optimizer)
-    given |= _given(workers=workers, scheduler=scheduler)
-    api.learn(source, out, start=start, env_options=_options(env_option), **given)
-    run = Checkpoint.read(out)
-    score = run.best().score
-    result = "no time to validate" if math.isnan(score) else f"validation score {score:.5g}"
-    print(f"{out / AGENT}: {result}, {len(run.log) - run.unfinished} generations")
+    given, env_options = _options(changes) | given, _options(env_option)
+    where = _given(workers=workers, scheduler=scheduler)
+    if is_resumed and (first / PLAN).is_file():
+        if out.resolve() != first.resolve():
+            raise ValueError(f"{first} resumes where it is; leave --out away")
+        sources = []
+    if len(sources) == 1 and seeds is None and not vary and not (out / PLAN).is_file():
+        with api.TensorBoard(out) if tensorboard else nullcontext() as board:
+            api.learn(
+                sources[0],
+                out,
+                start=start,
+                env_options=env_options,
+                changes=given | where,
+                callback=board,
+            )
+        print(run_summary(out))
+        return
+    api.train_suite(
+        sources,
+        out,
+        seeds=None if seeds is None else _seeds(seeds),
+        vary=_options(vary, _values),
+        changes=given | {f"env_options.{key}": value for key, value in env_options.items()},
+        start=start,
+        imports=imports or (),
+        tensorboard=tensorboard,
+        **where,
+    )
+    print(suite_summary(out))
 
 
 @app.command()
 def evaluate(
-    agent: AgentName,
+    agents: Annotated[list[str], Argument(help=f"{_AGENT} Or folders of runs, or random.")],
     env: Env = None,
     episodes: Episodes = 100,
+    form: Format = Form.TEXT,
     as_json: Json = False,
+    scale: Scale = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     env_option: EnvOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Score an agent on test seeds: mean, 95% interval and objects per frame."""
+    """Score an agent on test seeds, or folders of runs by their interquartile mean."""
+    from protoobject_policies.suites.closing import agents_table
+    from protoobject_policies.suites.runs import is_suite
+
     _import(imports)
-    loaded = _load(agent, env, env_option)
-    result = api.evaluate(loaded, episodes, workers=workers, scheduler=scheduler)
-    print(json.dumps(result.summary()) if as_json else result)
+    form, where = Form.JSON if as_json else form, _given(workers=workers, scheduler=scheduler)
+    if len(agents) > 1 or is_suite(agents[0]):
+        options = {"scale": scale, "env": env, "env_options": _options(env_option), **where}
+        print(api.evaluate_suite(*agents, episodes=episodes, **options).table(form))
+        return
+    result = api.evaluate(_load(agents[0], env, env_option), episodes, **where)
+    print(agents_table([(agents[0], result)], form))
 
 
 @app.command()
 def compare(
-    a: AgentName,
-    b: AgentName,
+    agents: Annotated[list[str], Argument(help="Two agents; or folders of runs, and random.")],
     env: Env = None,
     episodes: Episodes = 100,
+    form: Format = Form.TEXT,
     as_json: Json = False,
+    scale: Scale = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     env_option: EnvOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Score two agents on the same test seeds, with a two-sided Mann-Whitney U test."""
+    """Compare two agents by a Mann-Whitney U test, or methods by the probability of improvement."""
+    from protoobject_policies.suites.closing import agents_table
+    from protoobject_policies.suites.runs import is_suite
+
     _import(imports)
-    agents = [_load(name, env, env_option) for name in (a, b)]
-    first, second = (
-        api.evaluate(x, episodes, workers=workers, scheduler=scheduler) for x in agents
-    )
-    result = api.compare(first, second)
-    test = f"Mann-Whitney U = {result['u']:g}, two-sided p = {result['p']:.3g}"
-    print(json.dumps(result) if as_json else f"{a} on {first}\n{b} on {second}\n{test}")
+    form = Form.JSON if as_json else form
+    options: dict[str, Any] = {
+        "episodes": episodes,
+        "env": env,
+        "env_options": _options(env_option),
+    }
+    options |= _given(workers=workers, scheduler=scheduler)
+    if len(agents) != 2 or any(map(is_suite, agents)):
+        print(api.compare_suites(*agents, scale=scale, **options).table(form))
+        return
+    runs = api.evaluate_suite(*agents, **options).runs
+    print(agents_table([(run.agent, run.evaluation) for run in runs], form))
 
 
 @app.command()
@@ -185,7 +288,7 @@ def watch(
     env_option: EnvOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Record an episode in four panels: frame, convolution, quantisation and attention."""
+    """Record an episode, with each object's weight in the decision, the action and the score."""
     _import(imports)
     if history and (env or env_option):
         raise ValueError("--history shows a run in its own environment")
@@ -270,17 +373,19 @@ def extract(
 
 @app.command()
 def plot(
-    directories: Annotated[list[Path], Argument(help="Runs' directories, or folders of repeats.")],
+    directories: Annotated[list[Path], Argument(help="Runs' directories, or folders of runs.")],
     out: Annotated[Path, Option(help="The picture: .png, .svg or .pdf.")] = Path("curves.png"),
     x: Annotated[str, Option(help="generation, episodes, steps, seconds or cpu_seconds.")] = (
         "generation"
     ),
     floor: Annotated[float | None, Option(help="The lowest score to show.")] = None,
 ) -> None:
-    """Draw learning curves with 95% intervals. A folder of runs becomes one mean curve."""
+    """Draw training and validation scores. Repeats with other seeds become one curve."""
     from protoobject_policies.pictures import curves
+    from protoobject_policies.suites.runs import group_runs
 
-    curves.plot({str(path): curves.find_runs(path) for path in directories}, out, x, floor)
+    methods = group_runs(directories)
+    curves.plot({name: [*chain(*tasks.values())] for name, tasks in methods.items()}, out, x, floor)
     print(out)
 
 

@@ -1,15 +1,12 @@
-"""Experiments as TOML: a preset's name, an environment's id, or a user's own file."""
+"""Reading a config: a preset's name, an environment's id, or a user's own TOML file."""
 
 import importlib
 import tomllib
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import gymnasium as gym
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 import protoobject_policies
@@ -17,151 +14,50 @@ from protoobject_policies.agent import SHIPPED, Agent, shipped_agents
 from protoobject_policies.errors import explain, suggest
 from protoobject_policies.evolution.runner import Evolution
 from protoobject_policies.files import AnyPath, user_path
-from protoobject_policies.general import General, general_experiment
-from protoobject_policies.policies import Policy, TablePolicy
-from protoobject_policies.tasks.proof import prove
-from protoobject_policies.tasks.reading import read_recipe
-from protoobject_policies.tasks.recipe import Part, Recipe, evolvable
+from protoobject_policies.general import General
+from protoobject_policies.names import find_class
+from protoobject_policies.policies import TablePolicy
 from protoobject_policies.training.learner import Settings
-from protoobject_policies.training.loop import train
 from protoobject_policies.training.record import SETTINGS, read_record
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_CONFIG_BYTES = 2**20
-# The table that holds a way of learning's settings, and the public name of their class.
-_METHODS = {"evolution": "Evolution", "general": "General", "ppo": "PPO", "reinforce": "Reinforce"}
 
 
-class _Part(BaseModel):
+class Named(BaseModel):
     """A class's name; every other key is one of its options."""
 
     model_config = ConfigDict(extra="allow")
     name: str
 
-    def find(self, base: type) -> Part:
-        import_named(self.name)
-        return Part.find(self.name, self.model_extra or {}, base)
+
+class _PolicyTable(Named):
+    name: str = ""  # The starting agent's, or the learner's own choice.
 
 
-class _Config(BaseModel):
+class Design(BaseModel):
+    """A config but for its learner's table."""
+
     model_config = ConfigDict(extra="forbid")
 
     env: str
     env_options: dict[str, Any] = {}
-    wrappers: list[_Part] | None = None
-    policy: _Part | None = None
-    start: str | None = None
+    wrappers: list[Named] | None = None
+    policy: _PolicyTable = _PolicyTable()
+    start: str | Path | None = None
     blocks: dict[str, list[Any]] = {}
-    evolution: dict[str, Any] | None = None
-    general: dict[str, Any] | None = None
-    ppo: dict[str, Any] | None = None
-    reinforce: dict[str, Any] | None = None
+
+
+class Config(NamedTuple):
+    """What to train, and how."""
+
+    design: Design
+    settings: Settings
 
 
 def presets() -> list[str]:
     """Return the names of the presets."""
     return sorted(path.stem for path in PRESETS.glob("*.toml"))
-
-
-def load_experiment(
-    source: AnyPath,
-    *,
-    start: AnyPath | None = None,
-    env_options: Mapping[str, Any] | None = None,
-    **overrides: Any,
-) -> tuple[Agent, Settings]:
-    """Return the untrained agent and the settings to `train` it with.
-
-    Args:
-        source: A preset's name, a TOML file, a run's directory, or the id of a pixel environment,
-            which gets the general recipe; or the paper's agent, given a setting of evolution's.
-        start: An agent's name or path, to take the starting parameters from. Unlike a config's own
-            `start`, it comes after the config's `params` and `[blocks]`.
-        env_options: Added to the environment's options.
-        **overrides: Replace settings, in every stage.
-    """
-    path = locate(source)
-    if path and path.is_dir():
-        if start is not None:
-            raise ValueError(f"{path} is a run, which has its own start")
-        return _of_run(path, env_options or {}, overrides)
-    table: dict[str, Any] = _read(path) if path else {"env": str(source)}
-    is_general = not path and overrides.keys() <= General.model_fields.keys()
-    if is_general and (start is None or isinstance(Agent.load(start).policy, TablePolicy)):
-        table["general"] = {}
-    if key := min(table.keys() & Evolution.model_fields.keys(), default=None):
-        raise ValueError(f"the setting {key} belongs under [evolution]")
-    config = _validated(_Config, table, "")
-    if config.ppo and isinstance(config.ppo.get("teacher"), str):
-        config.ppo["teacher"] = _beside(path, config.ppo["teacher"])
-    settings = _settings(config, overrides)
-    origin = _beside(path, config.start) if start is None and config.start else start
-    source_agent = None if origin is None else Agent.load(origin)
-    recipe, policy = _parts(config, source_agent, env_options or {})
-    if isinstance(settings, General) and policy.cls is TablePolicy and not source_agent:
-        agent, settings = general_experiment(recipe, settings, **policy.options)
-    else:
-        agent = Agent.build(recipe, policy)
-    given = agent.wrapper_params
-    _set_blocks(agent.policy, config.blocks)
-    if source_agent:
-        try:
-            agent.inherit(source_agent)
-        except ValueError as error:
-            raise ValueError(f"cannot start from {start or config.start}: {error}") from error
-        if start is None:
-            _set_blocks(agent.policy, config.blocks)
-            _keep_given_params(agent, recipe, given)
-    return agent, settings
-
-
-def learn(
-    source: AnyPath | gym.Env,
-    out: AnyPath | None = None,
-    *,
-    start: AnyPath | None = None,
-    env_options: Mapping[str, Any] | None = None,
-    progress: bool = True,
-    **overrides: Any,
-) -> Agent:
-    """Do as `protoobjects train` does, and return the best agent on validation seeds.
-
-    Args:
-        source: As for `load_experiment`; or an environment from `gym.make`, with any wrappers of
-            yours on, which gets the general recipe.
-        out: The run's directory. If it holds this run already, training resumes.
-        start: As for `load_experiment`.
-        env_options: Likewise.
-        progress: Whether to show a progress bar.
-        **overrides: Settings, such as `steps`, `minutes` and `seed`.
-
-    Example:
-        >>> agent = learn("CartPole-v1", steps=20_000)
-    """
-    if not isinstance(source, gym.Env):
-        agent, settings = load_experiment(source, start=start, env_options=env_options, **overrides)
-        return train(agent, settings, out, progress=progress)
-    if start is not None or env_options:
-        raise ValueError("start and env_options go with an id or a config, not an environment")
-    recipe, settings = read_recipe(source), _validated(General, overrides, "")
-    prove(source, recipe)
-    return train(*general_experiment(recipe.tuned_as(source), settings), out, progress=progress)
-
-
-def _of_run(
-    path: Path, env_options: Mapping[str, Any], overrides: Mapping[str, Any]
-) -> tuple[Agent, Settings]:
-    record = read_record(path)
-    methods = {name: table for table, name in _METHODS.items()}
-    if record.get("method") not in methods:
-        raise ValueError(f"{path} learns by {record.get('method')}; resume it from its own program")
-    method = getattr(protoobject_policies, record["method"])
-    table = method.from_run(record["training"], path)
-    if overrides.keys() & {"steps", "minutes", "generations"}:  # A new budget replaces the old.
-        table |= {"steps": None, "minutes": None}
-    table = _overridden(table, overrides)
-    settings = _validated(method, table, f"{methods[record['method']]}.")
-    return Agent.load(path).on(**env_options), settings
 
 
 def locate(source: AnyPath) -> Path | None:
@@ -176,6 +72,132 @@ def locate(source: AnyPath) -> Path | None:
     if str(source).islower() and ":" not in str(source) and (hint := suggest(path.name, presets())):
         raise ValueError(f"there is no preset {str(source)!r}{hint}")
     return None
+
+
+def read_config(
+    source: AnyPath,
+    changes: Mapping[str, Any],
+    start: AnyPath | None = None,
+    load: Callable[[str], object] = importlib.import_module,
+) -> Config:
+    """Return the config that `source` names, or the one that an id stands for.
+
+    Args:
+        source: A preset's name, a file or an id.
+        changes: New values by key. A dot leads into a table or a list, and a key that is none of a
+            config's own is a setting of its learner's.
+        start: The agent that it will start from, if the config does not say.
+        load: Is called with each module that the config names as `module:Name`. A config is its
+            user's own program, unlike an agent file, so by default they are imported.
+    """
+    path = locate(source)
+    table: dict[str, Any] = _read(path) if path else {"env": str(source)}
+    heads = {key: key.partition(".")[0] for key in changes}
+    names = {*table, *heads.values()} - Design.model_fields.keys()
+    for module in _modules(names):
+        load(module)
+    learners = sorted(name for name in names if learner_called(name))
+    if len(learners) > 1:
+        raise ValueError(f"a config has one of [{learners[0]}] and [{learners[1]}], not both")
+    name = learners[0] if learners else "evolution" if path else _learner_for_id(names, start)
+    learner = learner_called(name)
+    if key := min(table.keys() & learner.model_fields.keys(), default=None):
+        raise ValueError(f"the setting {key} belongs under [{name}]")
+
+    own = table.pop(name, {})
+    if not isinstance(own, dict):
+        raise ValueError(f"{name} should be a table, written [{name}]; got {own!r:.60}")
+    for holder, key in [(table, "start"), *((own, key) for key in learner.AGENTS)]:
+        if isinstance(holder.get(key), str):
+            holder[key] = _beside(path, holder[key])
+    if "wrappers" in heads.values() and not (start or table.get("start")):
+        table.setdefault("wrappers", [{"name": wrapper} for wrapper in learner.WRAPPERS])
+    designed = [key for key, head in heads.items() if head in Design.model_fields]
+    for key in designed:
+        _assign(table, key, changes[key])
+    own = _changed(learner, own, name, {k: v for k, v in changes.items() if k not in designed})
+
+    stray = table.keys() - Design.model_fields.keys()
+    design = validated(Design, table, "", _public_learners() if stray else ())
+    parts = [*(design.wrappers or []), design.policy]
+    for module in _modules([design.env, *(part.name for part in parts), *learner.classes(own)]):
+        load(module)
+    return Config(design, validated(learner, own, f"{name}."))
+
+
+def _learner_for_id(settings: set[str], start: AnyPath | None) -> str:
+    """The general recipe, unless a setting or the starting agent is only evolution's."""
+    is_evolved = start is not None and not isinstance(Agent.load(start).policy, TablePolicy)
+    only_evolutions = Evolution.model_fields.keys() - General.model_fields.keys()
+    return "evolution" if is_evolved or settings & only_evolutions else "general"
+
+
+def settings_of_run(path: Path, changes: Mapping[str, Any]) -> Settings:
+    """Return the settings that a run recorded, with changes as for `read_config`."""
+    record = read_record(path)
+    try:
+        learner = find_class(str(record.get("method")), Settings)
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be resumed by itself: {error}") from error
+    name = str(record["method"]) if ":" in record["method"] else learner.__name__.lower()
+    if key := next((k for k in changes if k.partition(".")[0] in Design.model_fields), None):
+        raise ValueError(f"{path} is a run, which has its own {key}")
+    own = learner.from_run(record["training"], path)
+    if {key.rpartition(".")[2] for key in changes} & {"steps", "minutes", "generations"}:
+        own |= {"steps": None, "minutes": None}  # A new budget replaces the old.
+    return validated(learner, _changed(learner, own, name, changes), f"{name}.")
+
+
+def learner_called(name: str) -> Any:
+    """Return the `Settings` class behind a config's table, or None if the name is no such."""
+    if ":" in name:
+        return find_class(name, Settings)
+    for public in dir(protoobject_policies):
+        if public.lower() == name and public[0].isupper():
+            found = getattr(protoobject_policies, public)
+            return found if issubclass(found, Settings) and found is not Settings else None
+    return None
+
+
+def _public_learners() -> Iterator[str]:
+    return (name for name in map(str.lower, dir(protoobject_policies)) if learner_called(name))
+
+
+def _modules(names: Iterable[str]) -> list[str]:
+    return [name.partition(":")[0] for name in names if ":" in name]
+
+
+def _changed(learner: Any, own: dict, name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in changes.items():
+        key = key.removeprefix(f"{name}.")
+        if key == name:
+            raise ValueError(f"{name} is a table; name a setting in it, as in {name}.seed")
+        if "." in key:
+            _assign(own, key, value)
+    plain = {key.removeprefix(f"{name}."): value for key, value in changes.items()}
+    return learner.overridden(own, {key: value for key, value in plain.items() if "." not in key})
+
+
+def _assign(table: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. An entry of a list goes by its number from 0, or by its `name`."""
+    holder: Any = table
+    steps = key.split(".")
+    for depth, step in enumerate(steps):
+        place: Any = step
+        within = ".".join(steps[:depth])
+        if isinstance(holder, list):
+            names = [entry.get("name") if isinstance(entry, dict) else None for entry in holder]
+            place = names.index(step) if names.count(step) == 1 else step
+            if str(place) not in map(str, range(len(holder))):
+                known = ", ".join(f"{i} {name or ''}".strip() for i, name in enumerate(names))
+                raise ValueError(f"cannot set {key}: {within} has {known or 'no entries'}")
+            place = int(place)
+        elif not isinstance(holder, dict):
+            raise ValueError(f"cannot set {key}: {within} is {holder!r:.40}, and no table")
+        if depth == len(steps) - 1:
+            holder[place] = deepcopy(value)
+        else:
+            holder = holder[place] if isinstance(holder, list) else holder.setdefault(place, {})
 
 
 def _beside(config: Path | None, agent: str) -> str | Path:
@@ -197,90 +219,9 @@ def _read(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
 
 
-def import_named(name: str) -> None:
-    """A config is its user's own program, unlike an agent file, so `module:Name` is imported."""
-    if ":" in name:
-        importlib.import_module(name.partition(":")[0])
-
-
-def _settings(config: _Config, overrides: Mapping[str, Any]) -> Settings:
-    named = [method for method in _METHODS if getattr(config, method) is not None] or ["evolution"]
-    if len(named) > 1:
-        raise ValueError(f"a config has one of [{named[0]}] and [{named[1]}], not both")
-    table = _overridden(getattr(config, named[0]) or {}, overrides)
-    stages = table.get("stages")
-    for each in [table, *(stages if isinstance(stages, list) else [])]:
-        import_named(str(each.get("optimizer")) if isinstance(each, dict) else "")
-    return _validated(getattr(protoobject_policies, _METHODS[named[0]]), table, f"{named[0]}.")
-
-
-def _overridden(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Replace settings in every stage. Another optimiser does not take the old one's options."""
-    stages = table.get("stages")
-    if not (isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages)):
-        stages = []
-    optimizer, kept = Evolution().describe()["optimizer"], []
-    for stage in [table, *stages]:
-        optimizer = stage.get("optimizer", optimizer)
-        dropped = ["optimizer_options"] * (overrides.get("optimizer", optimizer) != optimizer)
-        kept.append({k: v for k, v in stage.items() if k not in [*overrides, *dropped]})
-    return kept[0] | ({"stages": kept[1:]} if stages else {}) | dict(overrides)
-
-
-def _parts(
-    config: _Config, start: Agent | None, env_options: Mapping[str, Any]
-) -> tuple[Recipe, Part]:
-    """What the config leaves out is as in the starting agent, or else as in the paper."""
-    if config.wrappers is not None:
-        wrappers = tuple(wrapper.find(gym.Wrapper) for wrapper in config.wrappers)
-    elif start:
-        wrappers = start.recipe.wrappers
-    else:
-        default = (
-            []
-            if (config.reinforce, config.general) != (None, None)
-            else [_Part(name="ProtoObjectObservation")]
-        )
-        wrappers = tuple(wrapper.find(gym.Wrapper) for wrapper in default)
-    if config.policy is None and start:
-        policy = Part(type(start.policy), start.policy.options)
-    else:
-        policy = (
-            config.policy
-            or _Part(name="AttentionPolicy" if config.general is None else "TablePolicy")
-        ).find(Policy)
-
-    import_named(config.env)
-    options = {**config.env_options, **env_options}
-    recipe = Recipe(config.env, options, wrappers)
-    if start and start.recipe.is_on(recipe.registration().id):
-        recipe = replace(recipe, options=start.recipe.options | options)
-    return recipe, policy
-
-
-def _keep_given_params(agent: Agent, recipe: Recipe, given: NDArray) -> None:
-    """Put back the starting values of each wrapper that the config gives `params`."""
-    parts = [part for part in recipe.wrappers if part.is_evolvable]
-    chosen = ["params" in part.options for part in parts]
-    if any(chosen):
-        with recipe.make() as env:
-            sizes = [wrapper.num_params for wrapper in evolvable(env)]
-        agent.wrapper_params = np.where(np.repeat(chosen, sizes), given, agent.wrapper_params)
-
-
-def _set_blocks(policy: Policy, blocks: Mapping[str, list[Any]]) -> None:
-    for name, values in blocks.items():
-        if name not in policy.blocks:
-            raise ValueError(f"blocks names {name!r}, but the blocks are {list(policy.blocks)}")
-        block = policy.block(name)
-        if np.shape(values) != block.shape:
-            raise ValueError(f"blocks.{name} must have shape {block.shape}, got {np.shape(values)}")
-        block[:] = values
-    policy.set_params(policy.params)  # Checks them, and applies any constraint.
-
-
-def _validated(model: Any, values: Mapping[str, Any], prefix: str) -> Any:
+def validated(model: Any, values: Mapping[str, Any], prefix: str, also: Iterable[str] = ()) -> Any:
+    """Return the pydantic model of these values, or raise ValueError with one clear line."""
     try:
         return model(**values)
     except ValidationError as error:
-        raise ValueError(explain(error, model.model_fields, prefix)) from error
+        raise ValueError(explain(error, [*model.model_fields, *also], prefix)) from error

@@ -1,10 +1,11 @@
 """One recipe for any game: calibrate the wrappers, and train a `TablePolicy` by PPO."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self, SupportsFloat
+from typing import Any, ClassVar, Literal, Self, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -38,15 +39,21 @@ _MAX_REPEAT = 4
 _TRIAL_STEPS = 400
 _MAX_GRAIN = 0.0125  # of the frame's width
 _LASTING_SHARE = 0.7  # of the objects, whose colours recur from episode to episode in most games
-_FOUND = {"steps_before", "own_wrappers"}
+_FOUND = {"steps_before", "own_wrappers", "calibrated"}
+_CALIBRATED_OPTIONS = ("grain", "colours")
 
 
 class General(PPO):
     """`PPO` with the defaults of the general recipe. With no limit, it stops at a million steps.
 
     Attributes:
+        vision: Options of `ProtoObjectObservation` that calibration keeps as they are given.
         own_wrappers: How many of the agent's wrappers are the task's own, and were not calibrated.
+        calibrated: The policy's options that calibration chose.
     """
+
+    WRAPPERS: ClassVar = ()
+    POLICY: ClassVar = "TablePolicy"
 
     generations: int = Field(default=10**7, ge=1, le=10**7)
     validate_every: int = Field(default=50, ge=1)
@@ -66,13 +73,24 @@ class General(PPO):
     squash: bool = True
     lives: bool = True
     temperatures: tuple[float, ...] = Field(default=(0.0, 0.5), min_length=1)
+    vision: dict[str, Any] = Field(default_factory=dict)
     own_wrappers: int | None = Field(default=None, ge=0)
+    calibrated: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _some_limit(self) -> Self:
         if not self.model_fields_set & {"steps", "minutes", "generations"}:
             vars(self)["steps"] = DEFAULT_STEPS  # A default, and so not among the fields set.
         return self
+
+    def experiment(self, recipe: Recipe, policy: Part) -> tuple[Agent, Settings]:
+        """Calibrate the wrappers of a `TablePolicy`, and count the steps that this took."""
+        if policy.cls is not TablePolicy:
+            return super().experiment(recipe, policy)
+        agent, steps = general_agent(recipe, self.seed, self.vision, **policy.options)
+        chosen = tuple(name for name in _CALIBRATED_OPTIONS if name not in policy.options)
+        found = {"steps_before": steps, "own_wrappers": len(recipe.wrappers), "calibrated": chosen}
+        return agent, self.model_copy(update=found)
 
     def resuming(self, agent: Agent, directory: Path) -> tuple[Agent, Settings]:
         """Return the run's own agent in place of one that was calibrated on the same task.
@@ -87,11 +105,13 @@ class General(PPO):
         is_paper = len(own.recipe.wrappers) == 1 and type(own.policy) is AttentionPolicy
         if record["method"] == "Evolution" and is_paper and not self.own_wrappers:
             # The first release evolved the paper's agent for a bare id.
-            given = {name: getattr(self, name) for name in self.model_fields_set - _FOUND}
-            return own, Evolution(**record["training"] | given)
-        if record["training"].get("own_wrappers") is None or not alike(
-            *map(_choices, (own, agent))
-        ):
+            limits = {name: getattr(self, name) for name in self.model_fields_set - _FOUND}
+            return own, Evolution(**record["training"] | limits)
+        given = [
+            {name: value for name, value in x.policy.options.items() if name not in self.calibrated}
+            for x in (own, agent)
+        ]
+        if record["training"].get("own_wrappers") is None or not alike(*given):
             return agent, self
         return own, self.model_copy(update={"steps_before": record["training"]["steps_before"]})
 
@@ -102,18 +122,6 @@ def _task(agent: Agent, wrappers: int) -> tuple[str, Any]:
     return recipe.id.rpartition(":")[2], plain(described)
 
 
-def _choices(agent: Agent) -> dict[str, Any]:
-    return {k: v for k, v in agent.policy.options.items() if k not in ("grain", "colours")}
-
-
-def general_experiment(recipe: Recipe, settings: General, **options: Any) -> tuple[Agent, General]:
-    """Return `general_agent`, and the settings with the steps that it took counted."""
-    agent, steps = general_agent(recipe, settings.seed, **options)
-    return agent, settings.model_copy(
-        update={"steps_before": steps, "own_wrappers": len(recipe.wrappers)}
-    )
-
-
 class _Counter(gym.Wrapper):
     steps = 0
 
@@ -122,12 +130,15 @@ class _Counter(gym.Wrapper):
         return self.env.step(action)
 
 
-def general_agent(recipe: Recipe, seed: int = 0, **options: Any) -> tuple[Agent, int]:
+def general_agent(
+    recipe: Recipe, seed: int, vision: Mapping[str, Any], **options: Any
+) -> tuple[Agent, int]:
     """Return an untrained agent for a task, and the steps that it took to calibrate it.
 
     Args:
         recipe: The task. Its wrappers stay, under those that this adds.
         seed: The run's.
+        vision: For the `ProtoObjectObservation`.
         **options: For the `TablePolicy`.
     """
     seed = int(seeds.training_seeds(seed, 0, 1)[0])
@@ -143,7 +154,8 @@ def general_agent(recipe: Recipe, seed: int = 0, **options: Any) -> tuple[Agent,
                 parts.append(Part(gym.wrappers.RepeatAction, {"num_repeats": repeat}))
         env = counter = _Counter(env)
         if ObjectForm.find(env.observation_space) is None:
-            env = objects = ProtoObjectObservation.calibrated(env, seed)
+            given = Part.find("ProtoObjectObservation", vision, gym.Wrapper).options
+            env = objects = ProtoObjectObservation.calibrated(env, seed, **given)
             parts.append(Part(ProtoObjectObservation, objects.options))
         if "vx" not in ObjectForm.of(env.observation_space).columns:
             env = ObjectVelocityObservation(env, FULL_SPEED)

@@ -9,18 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import stats
-from typer.testing import CliRunner
 
 import toys
 from gym_protoobjects.vision.drawing import ATTENTION
 from protoobject_policies import load_experiment, watch
-from protoobject_policies.cli import app
 from protoobject_policies.pictures.media import write_video
 from protoobject_policies.rollouts.episodes import play
-
-
-def call(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+from toys import call
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +59,11 @@ def test_compare(run, tmp_path):
 
 def test_plot_shows_each_name_as_it_is(run, tmp_path):
     shutil.copytree(run, tmp_path / "repeats" / "0")
-    shutil.copytree(run, tmp_path / "repeats" / "1")
     call("plot", run, tmp_path / "repeats", "--x", "steps", "--out", tmp_path / "curves.svg")
     picture = (tmp_path / "curves.svg").read_text()
     assert all(text in picture for text in (run.name, "repeats", "environment steps"))
     with pytest.raises(FileNotFoundError, match="holds no run"):
-        call("plot", tmp_path)
+        call("plot", tmp_path / "nothing")
 
 
 @pytest.mark.parametrize("suffix", ["gif", "mp4"])
@@ -80,13 +74,13 @@ def test_watch(run, tmp_path, suffix):
     frames = np.array([np.frombuffer(f, np.uint8).reshape(height, width, 3) for f in reader])
     assert len(frames) == toys.STEPS
     marked = np.abs(frames.astype(int) - ATTENTION).max(axis=-1) < 90
-    assert [panel.any() for panel in np.split(marked, 4, axis=2)] == [False, False, False, True]
+    assert marked.any(axis=(1, 2)).all() and height > 400
 
 
 def test_watch_history_and_patches(run, tmp_path):
     call("watch", run, "--history", "--out", tmp_path / "history.png")
     height, width, _ = iio.imread(tmp_path / "history.png").shape
-    assert round(height / (width / 4)) == 2  # Generations 25 and 27.
+    assert round(height / (width / 3)) == 2  # Generations 25 and 27.
     watch(load_experiment("car-racing-patches")[0], tmp_path / "patches.gif", steps=2)
     assert (iio.imread(tmp_path / "patches.gif")[0, ..., :3] == ATTENTION).all(axis=-1).any()
 

@@ -136,9 +136,9 @@ def test_a_start_gives_its_options_to_the_same_id(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"{WARM}{WRAPPER}bits = 2", "from car-racing: its ProtoObjectObservation has bits 1"),
+        (f"{WARM}{WRAPPER}bits = 2", "car-racing.npz: its ProtoObjectObservation has bits 1"),
         (ENV + 'start = "old.npz"\nwrappers = [{ name = "ProtoObjectObservation" }, '
-         '{ name = "ObjectVelocityObservation" }]', "from old.npz: it observes 11 columns"),
+         '{ name = "ObjectVelocityObservation" }]', "old.npz: it observes 11 columns"),
         ('env = "Wage-v0"\nstart = "old.npz"', r"acts in Discrete\(2\), and this in Discrete\(3\)"),
         (f'{ENV}{WRAPPER}keep_others = "no"', "keep_others must be true or false"),
         ('env = "CarRacing-v0"\nenv_options = { continuous = "off" }', "true or false"),

@@ -11,7 +11,8 @@ LAYERS = {
     "gym_protoobjects": "jit extras archives vision calibration wrappers envs",
     "policies/protoobject_policies": (
         "signals errors options files names spaces formulas values migrations policies tasks "
-        "agent rollouts training evolution ppo general config pictures saccades sb3 cli __main__"
+        "agent rollouts training evolution ppo general config experiment suites pictures saccades "
+        "encoder sb3 cli __main__"
     ),
 }
 

@@ -68,3 +68,10 @@ def test_pongs_policy_can_return_the_ball():
     still = play(agent, env, 0, Cutoff(400)).score
     agent.policy.set_params([2, 0, 2, 0, -1, 0])
     assert play(agent, env, 0, Cutoff(400)).score > still + 5
+
+
+def test_the_cleanrl_script_learns():
+    command = [sys.executable, EXAMPLES / "cleanrl_ppo.py", "toys:Sides-v0", "--steps", "8000"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[-1]) > 9  # Of 10; a coin gets 5.

@@ -34,7 +34,7 @@ def reference(features, objects):
     if not len(objects):
         return np.zeros(features.features_dim)
     codes = np.hstack([objects, 1 + np.log((objects[:, 5:9] + 1) / 2) / 4])
-    for layer in features.encoder[::2]:
+    for layer in [*features.encoder][::2]:
         codes = np.maximum(0, codes @ layer.weight.detach().numpy().T + layer.bias.detach().numpy())
     return np.concatenate([codes.max(axis=0), codes.mean(axis=0)])
 

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from gymnasium.wrappers import FrameStackObservation, GrayscaleObservation, RecordEpisodeStatistics
 
-from gym_protoobjects import ProtoObjectExtractor, ProtoObjectObservation
+from gym_protoobjects import ObjectVelocityObservation, ProtoObjectExtractor, ProtoObjectObservation
 from gym_protoobjects.wrappers import VectorProtoObjectObservation
 from vision_envs import RGB_SPACE, make, transformed
 
@@ -114,3 +114,20 @@ def test_three_grey_frames_are_not_taken_for_colours(vector):
     with pytest.raises(ValueError, match="stack of frames"):
         VectorProtoObjectObservation(envs)
     envs.close()
+
+
+@pytest.mark.parametrize("max_objects", [None, 4])
+def test_same_step_autoreset_gives_the_last_objects_too(max_objects):
+    def wrap(env):
+        return ObjectVelocityObservation(ProtoObjectObservation(env, max_objects=max_objects))
+
+    mode = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+    each = gym.make_vec("toys:Sides-v0", 3, "sync", mode, [wrap])
+    whole = gym.make_vec("toys:Sides-v0", 3, "sync", mode)
+    whole = ObjectVelocityObservation(VectorProtoObjectObservation(whole, max_objects=max_objects))
+    np.testing.assert_equal(whole.reset(seed=0)[0], each.reset(seed=0)[0])
+    for step in range(1, 22):
+        (ours, *_, info), (theirs, *_, other) = (x.step(np.zeros(3, int)) for x in (whole, each))
+        np.testing.assert_equal(ours, theirs)
+        assert ("final_obs" in info) == (step % 10 == 0)
+        np.testing.assert_equal([*info.get("final_obs", ())], [*other.get("final_obs", ())])

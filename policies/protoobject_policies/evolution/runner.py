@@ -1,7 +1,7 @@
 """The ES runner: any environment's recipe, any wrappers and any policy."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,7 @@ from protoobject_policies.agent import Agent
 from protoobject_policies.evolution.evolver import Evolver
 from protoobject_policies.evolution.search import Search, Stage
 from protoobject_policies.training.learner import Learner
-from protoobject_policies.training.loop import train
+from protoobject_policies.training.loop import Callback, train
 from protoobject_policies.training.pooled import PooledSettings
 
 
@@ -35,6 +35,20 @@ class Evolution(Search, PooledSettings):
             search = schedule[stage.after] = search.model_copy(update=changes)
         return schedule
 
+    @classmethod
+    def overridden(cls, table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """Replace settings in every stage. A new optimiser does not take the old one's options."""
+        optimizer, kept = Search().model_dump()["optimizer"], []
+        for stage in _stages(table):
+            optimizer = stage.get("optimizer", optimizer)
+            dropped = ["optimizer_options"] * (overrides.get("optimizer", optimizer) != optimizer)
+            kept.append({k: v for k, v in stage.items() if k not in [*overrides, *dropped]})
+        return kept[0] | ({"stages": kept[1:]} if kept[1:] else {}) | dict(overrides)
+
+    @classmethod
+    def classes(cls, table: Mapping[str, Any]) -> list[str]:
+        return [str(stage.get("optimizer")) for stage in _stages(table)]
+
     def describe(self) -> dict[str, Any]:
         stages = [{"after": g, **s.model_dump()} for g, s in self.schedule().items() if g]
         return {**super().describe(), "stages": stages}
@@ -45,11 +59,19 @@ class Evolution(Search, PooledSettings):
             yield Evolver(agent, player, self.schedule(), self.seed, self.validation_episodes)
 
 
+def _stages(table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """A config's table and its stages, if those are tables. Validation names any fault."""
+    stages = table.get("stages")
+    is_whole = isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages)
+    return [table, *(table["stages"] if is_whole else [])]
+
+
 def evolve(
     agent: Agent,
     out: str | os.PathLike[str] | None = None,
     *,
     progress: bool = True,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> Agent:
     """Evolve an agent from its present parameters, and return the best on validation seeds.
@@ -59,6 +81,7 @@ def evolve(
         out: The run's directory. If it holds this run already, training resumes. With none,
             nothing is kept.
         progress: Whether to show a progress bar.
+        callback: As for `train`.
         **settings: The fields of `Evolution`, such as `generations`, `population` and `seed`.
     """
-    return train(agent, Evolution(**settings), out, progress=progress)
+    return train(agent, Evolution(**settings), out, progress=progress, callback=callback)

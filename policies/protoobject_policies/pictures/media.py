@@ -1,9 +1,11 @@
 """Reading and writing pictures and videos."""
 
+import math
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,9 +20,10 @@ from protoobject_policies.files import AnyPath, output_path, replacing
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg"}
 IMAGES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 DEFAULT_FPS = 30
-_GIF_FPS = 25  # Browsers slow down a GIF that is much faster.
-# A palette for each frame lets the encoder stream; flat colours need no dithering.
-_GIF_PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
+_GIF_FPS = 8, 25  # Slower ones jerk, and browsers slow down those that are much faster.
+_GIF_COLOURS, _PALETTE_FRAMES, _LEAST_FRAME_BYTES = 96, 200, 1000
+_THINNING_POWER = 1.15  # Frames that lie further apart differ more, and so cost more.
+_LOSSLESS = ["-c:v", "libx264rgb", "-qp", "0", "-preset", "ultrafast"]
 _WHITE = {"I": 2**16 - 1, "F": 1}  # By the first letter of Pillow's deep modes.
 
 
@@ -91,26 +94,52 @@ def write_picture(path: AnyPath, picture: NDArray) -> None:
         Image.fromarray(picture).save(draft)
 
 
-def write_video(path: AnyPath, frames: Iterable[NDArray], fps: float) -> None:
-    """Stream frames into a GIF or an MP4. A fast GIF keeps its speed by skipping frames."""
+def write_video(
+    path: AnyPath, frames: Iterable[NDArray], fps: float, gif_bytes: float = math.inf
+) -> None:
+    """Stream frames into a GIF or an MP4. A GIF skips frames to keep its speed and `gif_bytes`."""
     path = output_path(path, ".gif", ".mp4")
     frames = iter(frames)
     first = next(frames)
     height, width, _ = first.shape
-    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-v", "error", "-xerror", "-f", "rawvideo"]
-    command += ["-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", f"{fps:.2f}", "-i", "-"]
-    if path.suffix.lower() == ".gif":
-        command += ["-vf", f"fps={min(fps, _GIF_FPS)}:eof_action=pass,{_GIF_PALETTE}"]
-    else:  # H.264 needs even sides.
-        command += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"]
-    # imageio-ffmpeg's own writer does not say when the encoder fails.
-    with replacing(path) as draft, tempfile.TemporaryFile() as log:
-        encoder = subprocess.Popen([*command, draft], stdin=subprocess.PIPE, stderr=log)
+    raw = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", f"{fps:.2f}"]
+    run = partial(_ffmpeg, path)
+    with replacing(path) as draft, tempfile.TemporaryDirectory() as folder:
+        if path.suffix.lower() == ".mp4":  # H.264 needs even sides.
+            even = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"]
+            run([*raw, "-i", "-", *even, draft], chain([first], frames))
+            return
+        whole, palette = Path(folder, "whole.mkv"), Path(folder, "palette.png")
+        count = run([*raw, "-i", "-", *_LOSSLESS, whole], chain([first], frames))
+        stride = max(
+            1, math.ceil(fps / _GIF_FPS[1]), math.ceil(count * _LEAST_FRAME_BYTES / gif_bytes)
+        )
+        sample = f"select='not(mod(n,{count // _PALETTE_FRAMES + 1}))'"
+        run(["-i", whole, "-vf", f"{sample},palettegen={_GIF_COLOURS}", "-update", "1", palette])
+        while True:
+            pace = max(fps / stride, min(fps, _GIF_FPS[0]))
+            chosen = f"select='not(mod({count - 1}-n,{stride}))',setpts=N/{pace}/TB"
+            graph = f"{chosen}[x];[x][1]paletteuse=dither=none:diff_mode=rectangle"
+            run(["-i", whole, "-i", palette, "-lavfi", graph, "-r", str(pace), draft])
+            excess = draft.stat().st_size / gif_bytes
+            if excess <= 1 or stride >= count:
+                return
+            stride = math.ceil(stride * excess**_THINNING_POWER)
+
+
+def _ffmpeg(out: Path, arguments: list[Any], frames: Iterable[NDArray] = ()) -> int:
+    """Return how many frames went in. imageio-ffmpeg's own writer does not say when it fails."""
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-v", "error", "-xerror", *arguments]
+    count = 0
+    with tempfile.TemporaryFile() as log:
+        encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
         with suppress(BrokenPipeError), encoder:
-            for frame in chain([first], frames):
+            for frame in frames:
                 encoder.stdin.write(frame.tobytes())  # type: ignore[union-attr]
+                count += 1
         log.seek(0)
         complaint = log.read().decode(errors="replace").strip()
-        if encoder.wait() or complaint:
-            cause = complaint.partition("\n")[0] or f"ffmpeg ended with {encoder.returncode}"
-            raise OSError(f"cannot write {path}: {cause}")
+    if encoder.wait() or complaint:
+        cause = complaint.partition("\n")[0] or f"ffmpeg ended with {encoder.returncode}"
+        raise OSError(f"cannot write {out}: {cause}")
+    return count

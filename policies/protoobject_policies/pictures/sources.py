@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +18,8 @@ from gym_protoobjects.vision.flicker import steadied
 from gym_protoobjects.vision.frames import to_rgb
 from gym_protoobjects.wrappers.pixels import wrapper_chain
 from protoobject_policies.agent import Agent, shipped_agents
-from protoobject_policies.config import import_named, load_experiment, locate
+from protoobject_policies.config import locate, read_config
+from protoobject_policies.experiment import load_experiment
 from protoobject_policies.files import user_path
 from protoobject_policies.pictures import media
 from protoobject_policies.tasks.recipe import Recipe
@@ -115,28 +115,16 @@ def open_game(
             if is_agent or source in shipped_agents()
             else load_experiment(source)[0]
         )
-        with _with_options(agent, options).make_env(**env_options) as env:
+        agent.recipe = agent.recipe.seeing(**options)
+        with agent.make_env(**env_options) as env:
             yield Game(env, _segmenter(env, source))
         return
-    import_named(source)
-    with Recipe(source, dict(env_options)).make_game() as game:
+    with Recipe(read_config(source, {}).design.env, dict(env_options)).make_game() as game:
         if not calibrate:
             yield Game(segmenter := ProtoObjectObservation(game, **options), segmenter)
             return
         segmenter = ProtoObjectObservation.calibrated(game, seed, **options)
         yield Game(EgocentricObservation.calibrated(segmenter, seed), segmenter)
-
-
-def _with_options(agent: Agent, options: Mapping[str, Any]) -> Agent:
-    agent = agent.on()
-    wrappers = tuple(
-        replace(part, options={**part.options, **options})
-        if issubclass(part.cls, ProtoObjectObservation)
-        else part
-        for part in agent.recipe.wrappers
-    )
-    agent.recipe = replace(agent.recipe, wrappers=wrappers)
-    return agent
 
 
 def _segmenter(env: gym.Env, source: str) -> ProtoObjectObservation:

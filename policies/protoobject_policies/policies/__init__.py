@@ -3,6 +3,7 @@
 from protoobject_policies.policies.actions import ActionMap
 from protoobject_policies.policies.attention import AttentionPolicy
 from protoobject_policies.policies.base import Block, Policy
+from protoobject_policies.policies.chance import RandomPolicy
 from protoobject_policies.policies.pooling import PoolingPolicy
 from protoobject_policies.policies.table import TablePolicy
 from protoobject_policies.policies.trainable import Model, Stretch, TrainablePolicy
@@ -14,6 +15,7 @@ __all__ = [
     "Model",
     "Policy",
     "PoolingPolicy",
+    "RandomPolicy",
     "Stretch",
     "TablePolicy",
     "TrainablePolicy",

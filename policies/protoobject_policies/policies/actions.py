@@ -64,6 +64,11 @@ class ActionMap:
             return [1 + outputs[group].argmax() for group in self.groups]
         return 1 + (outputs > 0) + (abs(outputs) > 0.5) * 2 * isinstance(self.space, spaces.Box)
 
+    def centred(self, outputs: NDArray) -> NDArray[np.float64]:
+        """Return the outputs with each choice's mean taken away, since only differences count."""
+        groups = (outputs[group].astype(np.float64) for group in self.groups)
+        return np.concatenate([group - group.mean() * self._chooses for group in groups])
+
     def __call__(self, outputs: NDArray) -> Any:
         """Return the action for an array of `size` outputs."""
         if outputs.shape != (self.size,):

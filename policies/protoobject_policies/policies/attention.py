@@ -120,6 +120,15 @@ class AttentionPolicy(RecurrentPolicy):
         """Return the attention that each token receives. The values sum to their number."""
         return kernels.importance(self._form.rows(observation), self.encoder, self._d)
 
+    def weigh(self, observation: Any) -> NDArray:
+        """Return the chosen tokens' shares of the attention. The others never reach the LSTM."""
+        importance = self.importance(observation).astype(np.float64)
+        chosen, features = np.empty_like(self._chosen), np.empty_like(self._features)
+        tokens = self._form.rows(observation)
+        kernels.attend(tokens, self.encoder, self._d, self._columns, chosen, features)
+        shares = np.where(np.isin(np.arange(len(tokens)), chosen), importance, 0)
+        return shares / (shares.sum() or 1)
+
     def attended(self) -> list[int]:
         """Return the rows that the latest `act` chose, most important first."""
         return self._chosen[self._chosen >= 0].tolist()

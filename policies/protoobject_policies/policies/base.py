@@ -1,5 +1,6 @@
 """The interface between a policy and everything that trains, saves or plays it."""
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import flatten
 from numpy.typing import ArrayLike, NDArray
 
 from gym_protoobjects import ObjectForm
@@ -142,6 +144,35 @@ class Policy(ABC):
     def attended(self) -> Sequence[int]:
         """Return the rows of the latest observation that the policy chose, best first."""
         return []
+
+    def weigh(self, observation: Any) -> NDArray:
+        """Return each object's share in the decision that `act` would now make, changing nothing.
+
+        An object weighs as much as the policy's outputs move when it is left out. A policy that
+        names its choice in `attended` shares the weight among those rows. The shares sum to 1, or
+        are all 0 if no object matters. They are in the order of the rows, without padding.
+        """
+        (twin := copy.deepcopy(self)).act(observation)
+        if not len(chosen := twin.attended()):
+            return self._weigh_by_omission(observation)
+        rows = np.arange(ObjectForm.of(self.observation_space).count(observation))
+        return np.isin(rows, chosen) / len(set(chosen))
+
+    def _weigh_by_omission(self, observation: Any) -> NDArray:
+        form = ObjectForm.of(self.observation_space)
+        whole = self._foresee(observation)
+        moves = [
+            np.linalg.norm(self._foresee(form.without(observation, row)) - whole)
+            for row in range(form.count(observation))
+        ]
+        return np.array(moves) / (sum(moves) or 1)
+
+    def _foresee(self, observation: Any) -> NDArray:
+        """Return the outputs that `act` would give, or else its action, changing nothing."""
+        twin = copy.deepcopy(self)
+        action = twin.act(observation)
+        outputs = getattr(twin, "outputs", None)
+        return np.array(flatten(self.action_space, action) if outputs is None else outputs, float)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling the attributes one by one would cut the tie between `params` and its views.

@@ -118,6 +118,18 @@ class TrainablePolicy(Policy):
             self.drawn = self.outputs + self.temperature * self.spread * noise
         return self.actions(self.drawn)
 
+    def weigh(self, observation: Any) -> NDArray:
+        """Return each object's share of how far the outputs move when it is left out."""
+        return self._weigh_by_omission(observation)
+
+    def _foresee(self, observation: Any) -> NDArray:
+        """Return the outputs, less whatever has no bearing on the action."""
+        memory, outputs = self.memory.copy(), self.outputs.copy()
+        self.respond(self.encode(observation))
+        foreseen = self.actions.centred(self.outputs)
+        self.memory[...], self.outputs[...] = memory, outputs
+        return foreseen
+
     def seed(self, seed: int) -> None:
         """Fix the draws of the coming episode."""
         self._rng = np.random.default_rng([seed, NOISE_STREAM])

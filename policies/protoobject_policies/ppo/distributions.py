@@ -32,6 +32,7 @@ class Distribution:
 
     Attributes:
         log_spread: The logarithm of each normal's standard deviation, which is learned too.
+        log_constant: What `Odds.logs` lie above the true log-probabilities.
     """
 
     def __init__(self, actions: ActionMap) -> None:
@@ -39,6 +40,7 @@ class Distribution:
         self.is_normal = isinstance(actions.space, spaces.Box)
         self._is_binary = isinstance(actions.space, spaces.MultiBinary)
         self.log_spread = np.zeros(actions.size)
+        self.log_constant = self.is_normal * actions.size * np.log(2 * np.pi) / 2
 
     def choices(self, drawn: NDArray) -> NDArray:
         """Return what counts of rows of drawn outputs: ones for what was chosen, or the numbers."""

@@ -88,14 +88,15 @@ class PPOLearner(Learner):
             *self._player.run(job, [Episode(params, s) for s in drawn]), strict=True
         )
         stretches = [stretch for episode in played for stretch in episode]
-        self._learn(stretches, [], np.random.default_rng(drawn), rate, imitation)
+        measures = self._learn(stretches, [], np.random.default_rng(drawn), rate, imitation)
         outcomes = Outcomes.of(ended, 1)
-        return report(outcomes.fitness[0], [outcomes])
+        measures["cut_short"] = float(np.mean(outcomes.ending != cutoffs.Ending.GAME))
+        return report(outcomes.fitness[0], [outcomes])._replace(measures=measures)
 
     def _play_stretches(
         self, streams: Streams, generation: int, rate: float, imitation: float
     ) -> Report:
-        settings, scores, seconds = self._settings, [], 0.0
+        settings, scores, updates, cut_short, seconds = self._settings, [], [], 0, 0.0
         steps = settings.streams * (settings.stretch or 0)
         self.budget.spend(before := settings.steps_before * (generation == 0))
         for number in range(generation * settings.rounds, (generation + 1) * settings.rounds):
@@ -108,13 +109,16 @@ class PPOLearner(Learner):
             harvests = streams.play(self._policy.params, order)
             stretches = [stretch for harvest in harvests for stretch in harvest.stretches]
             gaps = [gap for harvest in harvests for gap in harvest.gaps]
-            self._learn(
-                stretches, gaps, np.random.default_rng([settings.seed, number]), rate, imitation
-            )
+            rng = np.random.default_rng([settings.seed, number])
+            updates.append(self._learn(stretches, gaps, rng, rate, imitation))
+            cut_short += sum(harvest.cut_short for harvest in harvests)
             scores += [score for harvest in harvests for score in harvest.scores]
             seconds += sum(harvest.cpu_seconds for harvest in harvests)
             self.budget.spend(steps)
-        return Report(np.array(scores), len(scores), before + steps * settings.rounds, seconds)
+        measures = {name: float(np.mean([each[name] for each in updates])) for name in updates[0]}
+        measures |= {"cut_short": cut_short / len(scores)} if scores else {}
+        steps = before + steps * settings.rounds
+        return Report(np.array(scores), len(scores), steps, seconds, measures=measures)
 
     def _learn(
         self,
@@ -123,7 +127,8 @@ class PPOLearner(Learner):
         rng: np.random.Generator,
         rate: float,
         imitation: float,
-    ) -> None:
+    ) -> dict[str, float]:
+        """Make one update, and return its measures for the log."""
         settings, distribution = self._settings, self._distribution
         starts = np.cumsum([0, *(len(each.records) for each in stretches)])
         steps = [
@@ -171,12 +176,17 @@ class PPOLearner(Learner):
                     gradient = distribution.spread_gradient(odds, weights, settings.entropy)
                     step = _SPREAD_RATE * self._include("spread", gradient).direction()
                     distribution.log_spread = (distribution.log_spread + step).clip(*_LOG_SPREADS)
+        # Schulman's estimate of the Kullback-Leibler divergence, on the last batch.
+        change = np.minimum(odds.logs - old_logs[batch], objective.MAX_LOG_RATIO)
+        divergence = max(float(np.mean(np.expm1(change) - change)), _TINY)
         if settings.divergence:
-            # Schulman's estimate of the Kullback-Leibler divergence, on the last batch.
-            change = np.minimum(odds.logs - old_logs[batch], objective.MAX_LOG_RATIO)
-            divergence = max(float(np.mean(np.expm1(change) - change)), _TINY)
             factor = np.clip(settings.divergence / divergence, 0.1, 2) ** _CAUTION_POWER
             self._caution = float(np.clip(self._caution * factor, _LEAST_CAUTION, 1))
+        return {
+            "entropy": float(-old_logs[acted].mean() + distribution.log_constant),
+            "kl": divergence,
+            "value_loss": float(np.mean((targets - predicted)[acted] ** 2)),
+        }
 
     def _include(self, name: str, values: NDArray) -> Any:
         self._running[name] = self._running[name].including(values)

@@ -5,13 +5,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-import loky
 from pydantic import Field
 
 from protoobject_policies.agent import SHIPPED, Agent
 from protoobject_policies.policies.trainable import TrainablePolicy
 from protoobject_policies.ppo.learner import PPOLearner
 from protoobject_policies.ppo.streams import Cast, Streams
+from protoobject_policies.rollouts.player import Player
+from protoobject_policies.rollouts.pools import PinnedPool, check_workers
 from protoobject_policies.training.learner import Learner
 from protoobject_policies.training.pooled import PooledSettings
 from protoobject_policies.training.record import fingerprint
@@ -57,6 +58,7 @@ class PPO(PooledSettings):
         steps_before: Steps that calibration took, which count towards `steps`.
     """
 
+    AGENTS: ClassVar = ("teacher",)
     FREE: ClassVar = PooledSettings.FREE | {"encoder"}
 
     stretch: int | None = Field(default=None, ge=1, le=2**16)
@@ -129,10 +131,14 @@ class PPO(PooledSettings):
                 f"and its pupil in {policy.action_space}"
             )
         with ExitStack() as stack:
-            player, streams = stack.enter_context(self.player(agent)), None
-            if self.stretch:
-                setup = Cast(agent.for_workers(), teacher, self.lives, self.seed, Path())
-                workers = self.workers or loky.cpu_count()
-                streams = Streams(setup, self.streams, workers, self.timeout, player.budget)
+            pool = PinnedPool(check_workers(self.workers)) if self.stretch else None
+            # Validation shares the streams' workers, which saves their start and their memory.
+            shared = None if self.executor else pool
+            player = Player(agent, shared, self.timeout) if shared else self.player(agent)
+            streams = None
+            stack.enter_context(player)
+            if pool:
+                setup = Cast(agent.for_workers(), teacher, self.lives, self.seed)
+                streams = Streams(setup, self.streams, pool, self.timeout, player.budget)
                 stack.enter_context(streams)
             yield PPOLearner(agent.on(), teacher, player, streams, self)

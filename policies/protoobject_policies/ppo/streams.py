@@ -19,12 +19,10 @@ from protoobject_policies.policies.trainable import Stretch, TrainablePolicy
 from protoobject_policies.ppo.exploration import Recorder
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.budget import Budget, OutOfBudget
-from protoobject_policies.rollouts.player import MAX_REPLAYS
-from protoobject_policies.rollouts.pools import START_SECONDS, open_pool
+from protoobject_policies.rollouts.player import MAX_REPLAYS, TICK_SECONDS
+from protoobject_policies.rollouts.pools import START_SECONDS, PinnedPool, Pool
 from protoobject_policies.tasks.scoreboard import Scoreboard
 from protoobject_policies.tasks.stage import Stage
-
-_TICK_SECONDS = 0.25
 
 
 class Place(NamedTuple):
@@ -67,6 +65,7 @@ class Harvest(NamedTuple):
     Attributes:
         stretches: Its steps.
         scores: The game's own return, for each episode that ended.
+        cut_short: How many of those a cut-off ended.
         gaps: The steps from each positive reward back to the one before.
         place: Where it now is; `drawn` has only this round's actions.
         cpu_seconds: What it cost.
@@ -74,6 +73,7 @@ class Harvest(NamedTuple):
 
     stretches: list[Stretch]
     scores: list[float]
+    cut_short: int
     gaps: list[int]
     place: Place
     cpu_seconds: float
@@ -86,7 +86,6 @@ class Cast(NamedTuple):
     teacher: Agent | None
     lives: bool
     seed: int
-    params: Path
 
 
 class _Stream:
@@ -121,9 +120,8 @@ class _Stream:
         if float(reward) > 0:
             self._gaps.append(self._steps - self._last_gain)
             self._last_gain = self._steps
-        if terminated and not truncated and not self._board.over and self._board.lost_life:
-            self._board.resuming = True  # A wrapper takes each life for an episode.
-            self._observation, terminated = self._env.reset()[0], False
+        if terminated and not truncated and (resumed := self._board.goes_on(self._env)):
+            self._observation, terminated = resumed[0], False
         return terminated or truncated
 
     def play(self, order: Order) -> Harvest:
@@ -133,6 +131,7 @@ class _Stream:
         self._env.skip()
         self._gaps, scores, drawn = [], [], []
         stretches: list[Stretch] = []
+        cut_short = 0
         for _ in range(order.steps):
             is_over = self._step(policy.act(self._observation))
             drawn.append(policy.drawn)
@@ -141,6 +140,7 @@ class _Stream:
                 self._env.cut(following=self._observation)
                 stretches += self._env.stretches
                 scores.append(self._board.score)
+                cut_short += not is_over
                 self._episode, drawn = self._episode + 1, []
                 self._begin()
             if time.time() > order.deadline:
@@ -149,7 +149,8 @@ class _Stream:
         self._memory = policy.memory.copy()
         place = Place(self._episode, np.reshape(drawn, (-1, policy.outputs.size)), self._memory)
         stretches += self._env.stretches
-        return Harvest(stretches, scores, self._gaps, place, time.thread_time() - started)
+        seconds = time.thread_time() - started
+        return Harvest(stretches, scores, cut_short, self._gaps, place, seconds)
 
 
 # In a worker, by the run's file of parameters and the worker's share of the streams.
@@ -180,34 +181,34 @@ def _play(params: Path, order: Order, numbers: range, opening: bytes | None) -> 
 
 
 class Streams:
-    """Several copies of a game, shared among local processes. Use it as a context manager.
+    """Several copies of a game, shared among a pool's processes. As a context, it closes the pool.
 
     What they play does not depend on the number of processes. One that is lost is replaced, and
     its games are brought back by replaying their present episodes.
     """
 
     def __init__(
-        self, setup: Cast, count: int, workers: int, timeout: float, budget: Budget
+        self, setup: Cast, count: int, pool: PinnedPool, timeout: float, budget: Budget
     ) -> None:
         self._folder = tempfile.TemporaryDirectory()
-        self._setup = setup._replace(params=Path(self._folder.name, "params"))
-        self._timeout, self._budget = timeout, budget
+        self._setup, self._file = setup, Path(self._folder.name, "params")
+        self._pool, self._timeout, self._budget = pool, timeout, budget
         policy = cast(TrainablePolicy, setup.agent.policy)
-        self._shared = np.memmap(self._setup.params, np.float32, "w+", shape=policy.params.shape)
+        self._shared = np.memmap(self._file, np.float32, "w+", shape=policy.params.shape)
         empty = Place(0, np.zeros((0, policy.outputs.size)), np.zeros_like(policy.memory))
         self._places = [empty] * count
+        workers = pool.workers()
         self._shares = [range(first, count, workers) for first in range(min(workers, count))]
-        self._pools = [open_pool(1, None, None) for _ in self._shares]
-        self._is_open = self._is_busy = False
+        self._opened_on: list[Pool] | None = None
+        self._is_busy = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        for pool in self._pools:
-            pool.close(at_once=error is not None or self._is_busy)
+        self._pool.close(at_once=error is not None or self._is_busy)
         for share in self._shares:  # A worker may have been a thread of this process.
-            _open.pop((self._setup.params, share), None)
+            _open.pop((self._file, share), None)
         del self._shared
         self._folder.cleanup()
 
@@ -218,13 +219,11 @@ class Streams:
             try:
                 harvests = self._round(order)
                 break
-            except self._pools[0].faults as fault:
+            except self._pool.faults as fault:
                 if attempt == MAX_REPLAYS:
                     what = "hung" if type(fault) is TimeoutError else "crashed"
                     raise WorkerError(f"a worker {what}, {attempt + 1} times in a row") from fault
-                for pool in self._pools:
-                    pool.restart()
-                self._is_open = False
+                self._pool.restart()
         for number, (before, harvest) in enumerate(zip(self._places, harvests, strict=True)):
             place = harvest.place
             if place.episode == before.episode:
@@ -233,18 +232,18 @@ class Streams:
         return harvests
 
     def _round(self, order: Order) -> list[Harvest]:
-        running, self._is_busy = [], True
-        for pool, share in zip(self._pools, self._shares, strict=True):
-            opening = None
-            if not self._is_open:
-                opening = cloudpickle.dumps((self._setup, {i: self._places[i] for i in share}))
-            running.append(pool.executor.submit(_play, self._setup.params, order, share, opening))
-        limit = time.monotonic() + self._timeout + START_SECONDS * (not self._is_open)
-        while futures.wait(running, _TICK_SECONDS).not_done:
+        running, self._is_busy, members = [], True, self._pool.members
+        is_open = self._opened_on is members
+        for member, share in zip(members, self._shares, strict=False):
+            places = {i: self._places[i] for i in share}
+            opening = None if is_open else cloudpickle.dumps((self._setup, places))
+            running.append(member.executor.submit(_play, self._file, order, share, opening))
+        limit = time.monotonic() + self._timeout + START_SECONDS * (not is_open)
+        while futures.wait(running, TICK_SECONDS).not_done:
             self._budget.spend(0)
             if time.monotonic() > limit:
                 raise TimeoutError
-        self._is_open, self._is_busy = True, False
+        self._opened_on, self._is_busy = members, False
         harvests = {
             i: x
             for share, f in zip(self._shares, running, strict=True)
@@ -267,4 +266,4 @@ class Streams:
         """Carry on from `state()`."""
         drawn = np.split(state["drawn"], state["lengths"].cumsum()[:-1])
         self._places = [*map(Place, state["episodes"].tolist(), drawn, state["memories"])]
-        self._is_open = False
+        self._opened_on = None

@@ -6,7 +6,7 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -60,13 +60,17 @@ class DaskPool(Pool):
         # As one string of bytes, which Dask does not search for dependencies.
         return self.executor.submit(_play_on_dask, self._name, pickle.dumps(task))
 
-    def restart(self) -> None:
-        self._client.run(_dismiss, self._name, True, on_error="ignore")
-
-    def close(self, at_once: bool) -> None:
+    def on_each_worker(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Call a function on each of the workers that can still be reached."""
         if self._client.status == "running":
             with suppress(OSError):
-                self._client.run(_dismiss, self._name, at_once, on_error="ignore")
+                self._client.run(function, *arguments, on_error="ignore")
+
+    def restart(self) -> None:
+        self.on_each_worker(_dismiss, self._name, True)
+
+    def close(self, at_once: bool) -> None:
+        self.on_each_worker(_dismiss, self._name, at_once)
         self._client.close()
 
 

@@ -63,12 +63,10 @@ def play(agent: Agent, env: gym.Env, seed: int, cutoff: Cutoff = PLAIN) -> Outco
         if reward < 0:
             costs += reward
         if terminated or truncated:
-            if truncated or not board or board.over or not board.lost_life:
+            if truncated or not board or not (resumed := board.goes_on(env)):
                 ending = Ending.GAME
                 break
-            # A wrapper takes each life for an episode, but the score is that of the whole game.
-            board.resuming = True
-            observation, board.resuming = env.reset()[0], False
+            observation = resumed[0]
             agent.reset()
         if steps >= last_step or clock() >= deadline:
             ending = Ending.STEP_LIMIT if steps >= last_step else Ending.TIMEOUT

@@ -1,22 +1,30 @@
 """An agent's score: the game's own return on test seeds."""
 
 import math
+import time
+from collections.abc import Iterable
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from protoobject_policies.agent import Agent
+from protoobject_policies.agent import Agent, random_agent
 from protoobject_policies.rollouts import cutoffs, seeds
 from protoobject_policies.rollouts.episodes import Outcome, play
 from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, open_pool
 from protoobject_policies.rollouts.statistics import mann_whitney, margin
 from protoobject_policies.rollouts.worker import Episode
+from protoobject_policies.tasks.recipe import Recipe
+from protoobject_policies.tasks.stage import Stage
+
+_FLOOR_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -97,20 +105,47 @@ def evaluate(
         executor: Any `concurrent.futures` executor to play on instead.
         progress: Whether to show a progress bar.
     """
+    return evaluate_each([agent], 1, episodes, workers, scheduler, executor, progress)[0]
+
+
+def evaluate_each(
+    agents: Iterable[Agent],
+    count: int,
+    episodes: int,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> list[Evaluation]:
+    """`evaluate` each of `count` agents, on one set of workers."""
     if not 1 <= episodes <= len(seeds.TEST):
         raise ValueError(f"episodes must be from 1 to {len(seeds.TEST):,}, got {episodes}")
-    agent = for_testing(agent)
+    results, hidden = [], None if progress else True
     with (
-        Player(agent, open_pool(workers, scheduler, executor), DEFAULT_TIMEOUT) as player,
-        tqdm(
-            total=episodes, unit="episode", leave=False, disable=None if progress else True
-        ) as bar,
+        open_pool(workers, scheduler, executor) as pool,
+        tqdm(total=count * episodes, unit="episode", leave=False, disable=hidden) as bar,
     ):
-        job = partial(_play_whole, cutoff=player.limited(cutoffs.TEST))
-        params = agent.get_params()
-        chosen = [Episode(params, seed) for seed in seeds.TEST[:episodes]]
-        played = Outcomes.of(player.run(job, chosen, bar.update), 1)
-    return Evaluation(agent.recipe.id, played.score[0], played.tokens.sum() / played.steps.sum())
+        for agent in map(for_testing, agents):
+            player, params = Player(agent, pool, DEFAULT_TIMEOUT), agent.get_params()
+            job = partial(_play_whole, cutoff=player.limited(cutoffs.TEST))
+            chosen = [Episode(params, seed) for seed in seeds.TEST[:episodes]]
+            played = Outcomes.of(player.run(job, chosen, bar.update), 1)
+            seen = played.tokens.sum() / played.steps.sum()
+            results.append(Evaluation(agent.recipe.id, played.score[0], seen))
+    return results
+
+
+def random_floor(recipe: Recipe, episodes: int) -> NDArray:
+    """Return random play's scores on the validation seeds, as many as end within a few seconds."""
+    agent, scores = random_agent(recipe.bare()), []
+    cutoff = cutoffs.Cutoff(endless=cutoffs.VALIDATION_STEPS, deadline=time.time() + _FLOOR_SECONDS)
+    with closing(Stage(agent.recipe)) as stage:
+        for seed in seeds.VALIDATION[:episodes]:
+            outcome = play(agent, stage.fresh(), seed, cutoff)
+            if outcome.ending == cutoffs.Ending.TIMEOUT:
+                break
+            scores.append(outcome.score)
+    return np.array(scores)
 
 
 def compare(first: Evaluation, second: Evaluation) -> dict[str, Any]:

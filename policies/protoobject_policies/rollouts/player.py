@@ -29,7 +29,7 @@ from protoobject_policies.rollouts.worker import Episode, Job, Task
 MAX_REPLAYS = 3
 # A longer task would blur the line between slow and hung.
 _MAX_TASK_SECONDS = 1.0
-_TICK_SECONDS = 0.25
+TICK_SECONDS = 0.25  # between looks at the budget, while workers play
 # An episode that is still stepping stops by itself, at this share of the timeout.
 _TIMEOUT_SHARE = 0.8
 
@@ -198,7 +198,7 @@ class Player:
         last_heard = time.monotonic()
         while self._pending:
             try:
-                future = finished.get(timeout=_TICK_SECONDS)
+                future = finished.get(timeout=TICK_SECONDS)
             except queue.Empty:
                 self.budget.spend(0)
                 if not self._pool.times_itself and time.monotonic() - last_heard > timeout:

@@ -2,12 +2,13 @@
 
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 import time
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import loky
@@ -40,6 +41,12 @@ class Pool:
     def __init__(self, executor: Executor, workers: int) -> None:
         self.executor = executor
         self._workers = workers
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self.close(at_once=error is not None)
 
     def connected(self) -> AbstractContextManager[None]:
         """Return a context that names the cause if the workers go out of reach."""
@@ -84,6 +91,44 @@ class ThreadPool(Pool):
         self.executor.shutdown(wait=not at_once, cancel_futures=True)
 
 
+class PinnedPool(Pool):
+    """Local processes that can each be addressed, for work whose state stays in a worker.
+
+    Attributes:
+        members: A pool of one for each. A restart puts a new list here.
+    """
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._start()
+
+    def _start(self) -> None:
+        self.members = [open_pool(1, None, None) for _ in range(self._workers)]
+        self.executor = ThreadPoolExecutor(self._workers)
+        self._idle: queue.SimpleQueue[Pool] = queue.SimpleQueue()
+        for member in self.members:
+            self._idle.put(member)
+
+    def submit(self, task: Task) -> Future:
+        def relay(idle: queue.SimpleQueue[Pool]) -> Any:
+            member = idle.get()
+            try:
+                return member.submit(task).result()
+            finally:
+                idle.put(member)
+
+        return self.executor.submit(relay, self._idle)
+
+    def restart(self) -> None:
+        self.close(at_once=True)
+        self._start()
+
+    def close(self, at_once: bool) -> None:
+        self.executor.shutdown(wait=False, cancel_futures=True)
+        for member in self.members:
+            member.close(at_once)
+
+
 def start_processes(count: int, idle_seconds: float | None = None) -> Any:
     """Return an executor whose processes use one thread each, and end when this one does."""
     options = {"initializer": _prepare_worker, "initargs": (os.getpid(),), "env": _ONE_THREAD}
@@ -104,15 +149,21 @@ def _prepare_worker(trainer: int) -> None:
     threading.Thread(target=follow_trainer, daemon=True).start()
 
 
+def check_workers(workers: int | None) -> int:
+    """Return the number of processes to use; for None, one for each usable core."""
+    workers = loky.cpu_count() if workers is None else workers
+    if not 1 <= workers <= MAX_WORKERS:
+        raise ValueError(f"workers must be from 1 to {MAX_WORKERS}, got {workers}")
+    return workers
+
+
 def open_pool(workers: int | None, scheduler: str | None, executor: Executor | None) -> Pool:
     """Return the pool that these settings ask for; by default, a process for each usable core."""
     if scheduler is not None:
         from protoobject_policies.rollouts.cluster import DaskPool  # It builds on this module.
 
         return DaskPool(scheduler)
-    workers = loky.cpu_count() if workers is None else workers
-    if not 1 <= workers <= MAX_WORKERS:
-        raise ValueError(f"workers must be from 1 to {MAX_WORKERS}, got {workers}")
+    workers = check_workers(workers)
     if executor is not None:
         return Pool(executor, workers)
     return ThreadPool() if multiprocessing.current_process().daemon else LocalPool(workers)

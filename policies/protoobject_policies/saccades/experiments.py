@@ -14,12 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from protoobject_policies.errors import one_line
 from protoobject_policies.files import user_path, write_text
-from protoobject_policies.pictures.curves import draw_curves, read_log
+from protoobject_policies.pictures.curves import draw_curves
 from protoobject_policies.pictures.figures import grid, save
 from protoobject_policies.rollouts.statistics import margin
 from protoobject_policies.saccades import analysis, figures
 from protoobject_policies.saccades.scoring import accuracy
 from protoobject_policies.saccades.study import Study
+from protoobject_policies.training.directory import read_log
 
 Table = Iterator[Sequence[str]]  # The first row is the header.
 FOVEAS = (5, 9)

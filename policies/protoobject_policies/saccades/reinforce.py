@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -50,6 +50,9 @@ class Reinforce(Settings):
         state_noise: The standard deviation of noise on the neurons' potentials.
         guidance: The share of trials whose last saccade is led to the image's centre.
     """
+
+    WRAPPERS: ClassVar = ()
+    POLICY: ClassVar = "ReservoirPolicy"
 
     generations: int = Field(default=30, ge=1, le=10**7)
     validate_every: int = Field(default=10, ge=1)

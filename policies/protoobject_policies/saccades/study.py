@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from protoobject_policies.agent import Agent
-from protoobject_policies.config import load_experiment
+from protoobject_policies.experiment import load_experiment
 from protoobject_policies.saccades.policy import NEURONS, ReservoirPolicy
 from protoobject_policies.saccades.reinforce import Reinforce
 from protoobject_policies.training.loop import train

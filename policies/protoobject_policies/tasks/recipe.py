@@ -10,6 +10,7 @@ import gymnasium as gym
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
+from gym_protoobjects import ProtoObjectObservation
 from gym_protoobjects.extras import require
 from gym_protoobjects.wrappers.pixels import wrapper_chain
 from protoobject_policies.names import REGISTRARS, find_class, imported, name_of
@@ -120,6 +121,19 @@ class Recipe:
             for x in self.wrappers
         )
         return replace(self, wrappers=wrappers)
+
+    def seeing(self, **options: Any) -> Self:
+        """Return the recipe with these options given to its `ProtoObjectObservation`."""
+        wrappers = tuple(
+            Part(x.cls, x.options | options) if issubclass(x.cls, ProtoObjectObservation) else x
+            for x in self.wrappers
+        )
+        return replace(self, wrappers=wrappers)
+
+    def bare(self) -> Self:
+        """Return the game with only those wrappers that it needs in order to end where it did."""
+        timers = (i for i, x in enumerate(self.wrappers, 1) if x.cls is gym.wrappers.TimeLimit)
+        return replace(self, wrappers=self.wrappers[: max(timers, default=0)])
 
     def is_on(self, env_id: str) -> bool:
         """Whether the recipe's id is this one, which has its version and no module."""

@@ -13,14 +13,12 @@ class Scoreboard(gym.Wrapper):
     Attributes:
         score: The return since the game began.
         over: Whether the game itself has ended.
-        lost_life: Whether the game's `info["lives"]` has fallen since the last reset.
-        resuming: Makes the next reset leave the game where it is.
     """
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.score = 0.0
-        self.over = self.resuming = False
+        self.over = self._resuming = False
         self._latest: tuple[Any, dict[str, Any]] = (None, {})
         self._lives = 0
 
@@ -29,17 +27,23 @@ class Scoreboard(gym.Wrapper):
         """Return the scoreboard among the wrappers of `env`, if there is one."""
         return next((layer for layer in wrapper_chain(env) if isinstance(layer, cls)), None)
 
-    @property
-    def lost_life(self) -> bool:
-        return bool(self._latest[1].get("lives", 0) < self._lives)
+    def goes_on(self, env: gym.Env) -> tuple[Any, dict[str, Any]] | None:
+        """Reset `env` but not the game, if a wrapper has ended the episode for a lost life."""
+        if self.over or self._latest[1].get("lives", 0) >= self._lives:
+            return None
+        self._resuming = True
+        try:
+            return env.reset()
+        finally:
+            self._resuming = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        if not self.resuming:
+        if not self._resuming:
             self._latest = self.env.reset(seed=seed, options=options)
             self.score, self.over = 0.0, False
-        self.resuming, self._lives = False, self._latest[1].get("lives", 0)
+        self._resuming, self._lives = False, self._latest[1].get("lives", 0)
         return self._latest
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:

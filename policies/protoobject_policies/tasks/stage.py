@@ -51,7 +51,7 @@ class Stage:
 
 def _forgets(env: gym.Env) -> bool:
     return all(
-        kind in (Scoreboard, gym.wrappers.TimeLimit)
+        kind in (Scoreboard, gym.wrappers.TimeLimit, gym.wrappers.RepeatAction)
         or kind.__module__.startswith("gym_protoobjects.")
         for kind in map(type, layers_of(env))
     )

@@ -18,7 +18,24 @@ _MAX_BYTES = 16 * 2**30
 
 
 class Row(NamedTuple):
-    """One generation's line of the log. The counts and times are totals so far."""
+    """One generation's line of the log. The counts and times are totals so far.
+
+    Attributes:
+        generation: Counted from 1.
+        episodes: Of training.
+        steps: Of training.
+        seconds: On the wall clock.
+        cpu_seconds: Of this process and the workers.
+        train_mean: The mean score of the generation's candidates or episodes.
+        train_best: The best of those.
+        validation_mean: NaN where the generation was not validated.
+        validation_margin: Half the width of that mean's 95% interval.
+        entropy: PPO's: of the actions that were drawn, in nats.
+        kl: PPO's: how far an update moved the actions' odds, in nats.
+        value_loss: PPO's: the critic's mean squared error before an update, as a share of the
+            variance of the returns.
+        cut_short: PPO's: the share of the episodes that a cut-off ended, and not the game.
+    """
 
     generation: int = 0
     episodes: int = 0
@@ -29,6 +46,13 @@ class Row(NamedTuple):
     train_best: float = math.nan
     validation_mean: float = math.nan
     validation_margin: float = math.nan
+    entropy: float = math.nan
+    kl: float = math.nan
+    value_loss: float = math.nan
+    cut_short: float = math.nan
+
+
+MEASURES = Row._fields[Row._fields.index("entropy") :]
 
 
 class Contender(NamedTuple):

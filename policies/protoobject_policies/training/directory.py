@@ -8,13 +8,22 @@ import platform
 import warnings
 from collections.abc import Mapping
 from importlib.metadata import version
+from pathlib import Path
 from typing import Self
 
 import filelock
+import numpy as np
+from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.files import AnyPath, user_path, write_text
-from protoobject_policies.training.checkpoint import CHECKPOINT, Checkpoint, Contender, Row
+from protoobject_policies.training.checkpoint import (
+    CHECKPOINT,
+    MEASURES,
+    Checkpoint,
+    Contender,
+    Row,
+)
 from protoobject_policies.training.learner import Settings
 from protoobject_policies.training.record import (
     SETTINGS,
@@ -27,6 +36,29 @@ from protoobject_policies.training.record import (
 LOG, AGENT = "log.csv", "agent.npz"
 _LOCK = ".lock"
 _PACKAGES = ("gym-protoobjects", "gymnasium", "numpy", "numba", "scipy", "cma")
+
+
+def read_log(directory: AnyPath) -> NDArray:
+    """Return a run's log as a structured array, with NaN in the empty cells."""
+    path = user_path(directory) / LOG
+    if not path.is_file():
+        raise FileNotFoundError(f"{directory} holds no run: it has no {LOG}")
+    log = np.genfromtxt(path, delimiter=",", names=True, ndmin=1, encoding="utf-8-sig")
+    if not (log.size and {*Row._fields} - {*MEASURES} <= {*(log.dtype.names or ())}):
+        raise ValueError(f"{path} does not have the columns and rows of a run's log")
+    return log
+
+
+def is_finished(directory: Path) -> bool:
+    """Whether a run's log has reached one of its limits."""
+    log, limits = read_log(directory), read_record(directory)["training"]
+    reached = {
+        "generations": log["generation"][-1],
+        "steps": log["steps"][-1],
+        "minutes": (log["seconds"][-1] + 1e-3) / 60,  # The log is rounded.
+        "target": np.fmax.reduce(log["validation_mean"]),
+    }
+    return any(limits.get(name) is not None and x >= limits[name] for name, x in reached.items())
 
 
 class RunDirectory:
@@ -105,8 +137,11 @@ class RunDirectory:
         checkpoint.write(self.path)
         checkpoint.best().like(self._agent).save(self.path / AGENT)
         table = io.StringIO()
-        rows = (["" if math.isnan(x) else round(x, 4) for x in row] for row in checkpoint.log)
-        csv.writer(table, lineterminator="\n").writerows([Row._fields, *rows])
+        # A learner that has no measures gets no columns for them.
+        is_measured = any(not math.isnan(getattr(x, y)) for x in checkpoint.log for y in MEASURES)
+        columns = len(Row._fields) - len(MEASURES) * (not is_measured)
+        rows = (["" if math.isnan(x) else round(x, 4) for x in y[:columns]] for y in checkpoint.log)
+        csv.writer(table, lineterminator="\n").writerows([Row._fields[:columns], *rows])
         write_text(self.path / LOG, table.getvalue())
 
     def keep(self, contender: Contender) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +15,7 @@ from protoobject_policies.agent import Agent
 from protoobject_policies.options import Options
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.budget import Budget
+from protoobject_policies.tasks.recipe import Part, Recipe
 
 
 class Report(NamedTuple):
@@ -25,6 +27,7 @@ class Report(NamedTuple):
         steps: How many environment steps they took.
         worker_seconds: CPU time that they cost outside this process.
         temperature: Of a validation that tried several, the one that these scores are for.
+        measures: Further columns of the log, by the names that `Row` gives them.
     """
 
     scores: NDArray
@@ -32,6 +35,7 @@ class Report(NamedTuple):
     steps: int
     worker_seconds: float = 0.0
     temperature: float | None = None
+    measures: Mapping[str, Any] = MappingProxyType({})
 
 
 class Learner(ABC):
@@ -80,6 +84,11 @@ class Settings(Options, ABC):
         validation_episodes: The size of the validation set.
     """
 
+    # The wrappers and the policy of a config that names none.
+    WRAPPERS: ClassVar[tuple[str, ...]] = ("ProtoObjectObservation",)
+    POLICY: ClassVar[str] = "AttentionPolicy"
+    # The settings that name an agent, which is looked for beside the config.
+    AGENTS: ClassVar[tuple[str, ...]] = ()
     # The settings that may change when a run resumes.
     FREE: ClassVar[frozenset[str]] = frozenset({"generations", "minutes", "steps", "target"})
 
@@ -94,6 +103,20 @@ class Settings(Options, ABC):
     @abstractmethod
     def learner(self, agent: Agent) -> AbstractContextManager[Learner]:
         """Start learning from the agent's present parameters, which stay as they are."""
+
+    def experiment(self, recipe: Recipe, policy: Part) -> tuple[Agent, "Settings"]:
+        """Return the untrained agent of a config, and the settings to train it with."""
+        return Agent.build(recipe, policy), self
+
+    @classmethod
+    def overridden(cls, table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a config's table with these settings replaced."""
+        return {**table, **overrides}
+
+    @classmethod
+    def classes(cls, table: Mapping[str, Any]) -> list[str]:
+        """Return the names of the classes that a config's table asks for."""
+        return []
 
     @classmethod
     def from_run(cls, described: Mapping[str, Any], directory: Path) -> dict[str, Any]:

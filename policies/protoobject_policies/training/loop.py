@@ -5,9 +5,11 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
@@ -27,6 +29,8 @@ _SAVING_SHARE = 0.005
 _CLOSING_SECONDS, _CLOSING_SHARE = 20.0, 0.1
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining} {desc}"
 
+Callback = Callable[[Row], object]
+
 
 def train(
     agent: Agent,
@@ -34,6 +38,7 @@ def train(
     out: AnyPath | None = None,
     *,
     progress: bool = True,
+    callback: Callback | None = None,
 ) -> Agent:
     """Train from the agent's present parameters, and return the best agent on validation seeds.
 
@@ -43,6 +48,8 @@ def train(
         out: The run's directory. If it holds this run already, training resumes. With none,
             nothing is kept.
         progress: Whether to show a progress bar.
+        callback: Is given each new `Row` of the log. If it returns False, the run ends as at a
+            limit, and can be resumed.
     """
     with ExitStack() as stack:
         stack.enter_context(exit_on_sigterm())
@@ -53,7 +60,7 @@ def train(
         directory = stack.enter_context(RunDirectory(out, agent, settings))
         # BLAS rounds differently with more threads, which would tie the result to the machine.
         stack.enter_context(threadpool_limits(1))
-        checkpoint = _Run(learner, settings, directory).finish(progress)
+        checkpoint = _Run(learner, settings, directory).finish(progress, callback)
         _advise(checkpoint, directory)
     return checkpoint.best().like(agent)
 
@@ -82,7 +89,7 @@ class _Run:
         self._clock = _Clock()
         self._stepping = False
 
-    def finish(self, progress: bool) -> Checkpoint:
+    def finish(self, progress: bool, callback: Callback | None) -> Checkpoint:
         share = self._share_done(self._now)
         bar = tqdm(total=1, initial=share, bar_format=_BAR, miniters=0, disable=not progress)
         bar.mininterval, bar.smoothing = 0.2 if sys.stderr.isatty() else 5, 0
@@ -92,6 +99,10 @@ class _Run:
             while not self._finished():
                 self._now = self._advance(self._reopened(self._now))
                 self._show(bar)
+                answer = callback and callback(self._now.last)
+                if answer is False or answer is np.False_:
+                    self._close_early()
+                    break
                 if (started := time.monotonic()) >= next_save:
                     self._directory.save(self._now)
                     next_save = started + (time.monotonic() - started) / _SAVING_SHARE
@@ -103,6 +114,10 @@ class _Run:
             else:
                 self._directory.abandon()
         return self._now
+
+    def _close_early(self) -> None:
+        if math.isnan(self._now.last.validation_mean) and not self._finished():
+            self._now = self._validated(self._now)
 
     def _reopened(self, closed: Checkpoint) -> Checkpoint:
         """Forget what only closed a shorter run, as an unbroken one never had it."""
@@ -153,6 +168,7 @@ class _Run:
             steps=last.steps + report.steps,
             train_mean=float(report.scores.mean()) if report.scores.size else math.nan,
             train_best=float(max(report.scores, default=math.nan)),
+            **report.measures,
         )
         log = (*before.log, row)
         return replace(before, params=learner.params(), log=log, learner=learner.state())

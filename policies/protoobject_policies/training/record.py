@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,23 @@ from pydantic_core import to_jsonable_python
 from protoobject_policies.agent import Agent
 from protoobject_policies.files import FORMAT_VERSION, check_version
 from protoobject_policies.migrations import upgrade_agent
+from protoobject_policies.names import find_class, name_of
 from protoobject_policies.policies import Policy
 from protoobject_policies.tasks.recipe import Part
 from protoobject_policies.training.learner import Settings
-from protoobject_policies.values import alike, plain
+from protoobject_policies.values import alike, encode, plain
 
 SETTINGS = "settings.json"
 Record = dict[str, Any]
+_INCIDENTAL = {
+    "seed",
+    "workers",
+    "scheduler",
+    "timeout",
+    "steps_before",
+    "own_wrappers",
+    "calibrated",
+}
 
 
 def fingerprint(agent: Agent) -> str:
@@ -32,7 +43,7 @@ def record_of(agent: Agent, settings: Settings) -> Record:
         "format_version": FORMAT_VERSION,
         "agent": agent.describe(),
         "starting_params": fingerprint(agent),
-        "method": type(settings).__name__,
+        "method": name_of(type(settings)),
         "training": settings.describe(),
     }
 
@@ -53,14 +64,49 @@ def read_record(directory: Path) -> Record:
 
 def differences(before: Record, now: Record, settings: Settings) -> Iterator[str]:
     """Name each setting that may not change and has. One that a record lacks is at its default."""
-    usual = {
-        name: to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
-        for name, field in type(settings).model_fields.items()
-    }
+    usual = _defaults(type(settings))
     there, here = (dict(_leaves(_essence(x, usual, settings.FREE))) for x in (before, now))
     for key in {**here, **there}:
         if not alike(there.get(key), here.get(key)):
             yield f"{key} is {there.get(key)} there and {here.get(key)} here"
+
+
+def _defaults(learner: Any) -> Record:
+    return {
+        name: to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
+        for name, field in learner.model_fields.items()
+    }
+
+
+def traits(record: Record) -> dict[str, Any]:
+    """Return what was asked of a run, by a config's keys, but for its id, seed and workers."""
+    agent, training = record["agent"], record["training"]
+    with suppress(ValueError):  # A user's learner that is not imported has no known defaults.
+        training = _defaults(find_class(record["method"], Settings)) | training
+    policy = _in_full(agent["policy"], Policy)
+    wrappers = agent["wrappers"][: training.get("own_wrappers")]
+    found = {
+        "learner": record["method"],
+        "env_options": agent["env_options"],
+        "wrappers": [_in_full(wrapper, gym.Wrapper) for wrapper in wrappers],
+        "policy": {
+            k: x for k, x in policy.items() if k not in ("seed", *training.get("calibrated", ()))
+        },
+        **{name: value for name, value in training.items() if name not in _INCIDENTAL},
+        "stages": [
+            {name: value for name, value in stage.items() if value != training.get(name)}
+            for stage in training.get("stages", ())
+        ],
+    }
+    start = {} if "seed" in policy else {"start": record["starting_params"][:8]}
+    return {key: value for key, value in _leaves(plain(found)) if value != []} | start
+
+
+def _in_full(part: Record, base: type) -> Record:
+    usual = {}
+    with suppress(ValueError):
+        usual = encode(Part(find_class(part["name"], base)).settings())
+    return {"name": part["name"], **usual, **part["options"]}
 
 
 def _essence(record: Record, usual: Record, free: frozenset[str]) -> Record:
@@ -80,7 +126,9 @@ def _essence(record: Record, usual: Record, free: frozenset[str]) -> Record:
 
     training = completed(record["training"])
     training["stages"] = [*map(completed, training.get("stages", []))]
-    return plain({"method": record["method"], "agent": agent, "training": training})
+    return plain(
+        {"method": record["method"].rpartition(":")[2], "agent": agent, "training": training}
+    )
 
 
 def _chosen(part: Record, base: type) -> Record:

@@ -1,0 +1,1 @@
+"""Folders of runs: training them as one, and what their scores support."""
