@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/car_racing.py $(ARGS)
@@ -14,6 +14,9 @@ lint: $(VENV)/.test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+docs: $(VENV)/.test
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
 
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python benchmarks $(ARGS)

@@ -16,7 +16,7 @@ from gym_protoobjects.vision.frames import FrameReader, image_size
 from gym_protoobjects.vision.kernels import MAX_LAYERS, MAX_SIDE, NO_TABLES, Tables, make_workspace
 from gym_protoobjects.vision.specks import check_specks, without_specks
 from gym_protoobjects.vision.sprites import check_sprites, join
-from gym_protoobjects.vision.stages import Stages, boxes_of, quantise, trace
+from gym_protoobjects.vision.stages import Stages, boxes_of, quantise, run_stages
 
 
 @lru_cache(maxsize=4)
@@ -219,4 +219,4 @@ class ProtoObjectExtractor:
         """Like a call, but return the output of every stage."""
         rgb = self.reader.read(frame)
         settings = self.tables(rgb.shape), self._bits, self._connectivity
-        return trace(rgb, self.filters, *settings, partial(self._choose, rgb))
+        return run_stages(rgb, self.filters, *settings, partial(self._choose, rgb))

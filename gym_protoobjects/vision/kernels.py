@@ -17,8 +17,6 @@ from gym_protoobjects.jit import kernel
 from gym_protoobjects.vision import lanes
 from gym_protoobjects.vision.lanes import LANES, RGB_BYTES, WORD
 
-LANES_CHECKSUM = 0xF98B196B  # CRC-32 of lanes.py, held by a test: edits there renew the cache
-
 FEATURES = (
     "red", "green", "blue", "x", "y", "area", "width", "height", "box_area", "aspect", "extent"
 )  # fmt: skip

@@ -2,8 +2,6 @@
 
 On interleaved RGB, Numba's automatic vectoriser needs twice the instructions of these. All of them
 index a C-contiguous array as if it were flat, and only `load_rgb` minds its end.
-
-Numba's cache does not notice edits to this file: update `kernels.LANES_CHECKSUM` after each.
 """
 
 from collections.abc import Callable

@@ -40,7 +40,7 @@ class Stages:
         return self.labels == DROPPED
 
 
-def trace(
+def run_stages(
     frame: np.ndarray,
     filters: np.ndarray,
     tables: kernels.Tables,

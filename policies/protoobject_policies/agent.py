@@ -1,7 +1,7 @@
 """An agent: an environment's recipe, its wrappers' parameters and a policy, in one small file."""
 
-import copy
 import warnings
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -152,9 +152,13 @@ class Agent:
             start += size
         return env
 
+    def copy(self) -> Self:
+        """Return an agent that shares nothing with this one."""
+        return deepcopy(self)
+
     def on(self, env_id: str | None = None, **options: Any) -> Self:
         """Return a copy of the agent for another environment id, or with other options."""
-        agent = copy.deepcopy(self)
+        agent = self.copy()
         agent.recipe = self.recipe.on(env_id, options)
         if lost := sorted(self.recipe.options.keys() - agent.recipe.options.keys()):
             warnings.warn(
@@ -220,7 +224,7 @@ class Agent:
 
     def for_workers(self) -> Self:
         """Return a copy that can make its environment in a process that never registered it."""
-        agent = copy.deepcopy(self)
+        agent = self.copy()
         agent.recipe = replace(self.recipe, spec=self.recipe.registration())
         return agent
 

@@ -90,7 +90,7 @@ def learn(
         **overrides: Settings, such as `steps`, `minutes` and `seed`.
 
     Example:
-        >>> agent = learn("CartPole-v1", steps=20_000)
+        >>> agent = learn("CarRacing-v0", steps=7_000, validation_episodes=1, progress=False)
     """
     if not isinstance(source, gym.Env):
         agent, settings = load_experiment(

@@ -33,9 +33,9 @@ from protoobject_policies.training.record import read_record
 from protoobject_policies.values import alike, plain
 
 DEFAULT_STEPS = 1_000_000
-_DECISIONS_PER_SECOND = 15
+_DECISIONS_PER_SECOND = 10
 _LEAST_DECISIONS = 40  # in an episode of random play
-_MAX_REPEAT = 4
+_MAX_REPEAT = 3
 _TRIAL_STEPS = 400
 _MAX_GRAIN = 0.0125  # of the frame's width
 _LASTING_SHARE = 0.7  # of the objects, whose colours recur from episode to episode in most games
@@ -45,6 +45,8 @@ _CALIBRATED_OPTIONS = ("grain", "colours")
 
 class General(PPO):
     """`PPO` with the defaults of the general recipe. With no limit, it stops at a million steps.
+
+    If you give `validation_episodes`, then `validation_share` is 0 unless you give that too.
 
     Attributes:
         vision: Options of `ProtoObjectObservation` that calibration keeps as they are given.
@@ -58,6 +60,7 @@ class General(PPO):
     generations: int = Field(default=10**7, ge=1, le=10**7)
     validate_every: int = Field(default=50, ge=1)
     validation_episodes: int = Field(default=10, ge=1, le=len(seeds.VALIDATION))
+    validation_share: float = Field(default=0.1, ge=0, le=1)
     stretch: int | None = Field(default=64, ge=1, le=2**16)
     epochs: int = Field(default=4, ge=1, le=1000)
     batches: int = Field(default=2, ge=1)
@@ -68,6 +71,7 @@ class General(PPO):
     averaging: float = Field(default=0.6, ge=0, lt=1)
     discount: float = Field(default=0.99, ge=0, le=1)
     trace: float = Field(default=0.9, ge=0, le=1)
+    steadiness: float = Field(default=0.95, ge=0, lt=1)
     entropy: float = Field(default=0.004, ge=0, le=1000)
     novelty: float = Field(default=0.1, ge=0, le=1000)
     squash: bool = True
@@ -78,9 +82,13 @@ class General(PPO):
     calibrated: tuple[str, ...] = ()
 
     @model_validator(mode="after")
-    def _some_limit(self) -> Self:
+    def _dependent_defaults(self) -> Self:
         if not self.model_fields_set & {"steps", "minutes", "generations"}:
             vars(self)["steps"] = DEFAULT_STEPS  # A default, and so not among the fields set.
+        if self.model_fields_set & {"validation_episodes", "validation_share"} == {
+            "validation_episodes"
+        }:
+            vars(self)["validation_share"] = 0.0
         return self
 
     def experiment(self, recipe: Recipe, policy: Part) -> tuple[Agent, Settings]:

@@ -31,6 +31,7 @@ class ProtoObjectFeatures(BaseFeaturesExtractor):
         layers: The units in each layer of the network.
 
     Example:
+        >>> from stable_baselines3 import PPO
         >>> env = ProtoObjectObservation(gym.make("FastCarRacing-v3"), max_objects=32)
         >>> options = {"features_extractor_class": ProtoObjectFeatures}
         >>> model = PPO("MultiInputPolicy", env, policy_kwargs=options)

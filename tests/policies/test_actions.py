@@ -19,9 +19,10 @@ SPACES = [
 ]
 
 
+@pytest.mark.parametrize("levels", [0, 3])
 @pytest.mark.parametrize("space", SPACES, ids=str)
-def test_any_outputs_give_a_valid_action(space):
-    actions, rng = ActionMap(space), np.random.default_rng(0)
+def test_any_outputs_give_a_valid_action(space, levels):
+    actions, rng = ActionMap(space, levels), np.random.default_rng(0)
     made = [actions(rng.normal(0, s, actions.size).astype(np.float32)) for s in [1, 1e4] * 20]
     assert all(space.contains(action) for action in made)
     assert len({str(action) for action in made}) > 1
@@ -41,6 +42,13 @@ def test_values():
     assert ActionMap(SPACES[5])(np.float32([0, 0, 1, 0])) == 1
     assert ActionMap(spaces.MultiDiscrete([2, 3]))(np.float32([0, 1, 5, 0, 0])).tolist() == [1, 0]
     assert ActionMap(spaces.MultiBinary(3))(outputs).tolist() == [1, 0, 0]
+
+
+def test_levels():
+    levelled = ActionMap(SPACES[0], 3)
+    assert levelled(np.float32([1, 0, 0, 0, 1, 0, 0, 0, 1])).tolist() == [-1, 0.5, 1]
+    assert levelled(levelled.choices_for([0.2, 0.1, 0.8])).tolist() == [0, 0, 1]
+    assert ActionMap(SPACES[1], 3).is_normal and not levelled.is_normal  # One has no bounds.
 
 
 def test_bad_input():

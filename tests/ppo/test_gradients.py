@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gym_protoobjects import FEATURES, ObjectForm
 from protoobject_policies import ActionMap, PoolingPolicy, TablePolicy
 from protoobject_policies.policies import table_kernels
-from protoobject_policies.policies.cues import ROW_BITS
+from protoobject_policies.policies.cues import COUNT_BITS, ROW_BITS
 from protoobject_policies.policies.network import Network
 from protoobject_policies.policies.running import Adam, Moments
 from protoobject_policies.ppo import objective
@@ -135,7 +135,11 @@ def test_the_table_and_its_layers():
         rng.integers(1, 5, 50),
         np.array([0, 20, 21, 50]),
     )
-    cues, batch = (rows | counts << ROW_BITS).astype(np.int32), np.array([2, 0, 1])
+    kinds = rng.integers(5, size=50)
+    cues, batch = (
+        (rows | (counts | kinds << COUNT_BITS) << ROW_BITS).astype(np.int32),
+        np.array([2, 0, 1]),
+    )
     critic, pull = (rng.normal(size=size).astype(np.float32) for size in (10, (3, 4)))
 
     first, second, outputs = table_kernels.forward(cues, bounds, batch, policy.layers)
@@ -143,22 +147,26 @@ def test_the_table_and_its_layers():
         first, second, pull[:, :3], pull[:, 3], policy.layers, critic
     )
     scratch, by_table = table_kernels.make_scratch(40, 6), np.zeros((40, 6))
-    used = table_kernels.gather(cues, bounds, batch, by_sums, scratch)
+    used = table_kernels.gather(cues, bounds, batch, by_sums, policy.layers[-1], scratch)
+    by_gates = table_kernels.gate_gradient(
+        cues, bounds, batch, by_sums, policy.layers[0], policy.layers[-1]
+    )
     by_table[used] = scratch[1][: len(used)]
 
     tensors = [torch.tensor(x, requires_grad=True) for x in (*policy.layers, critic)]
-    table, table_bias, hidden, hidden_bias, output, output_bias, value = tensors
+    table, table_bias, hidden, hidden_bias, output, output_bias, gates, value = tensors
     sums = torch.nn.functional.embedding_bag(
         torch.tensor(rows), table, torch.tensor(bounds[:-1]), mode="sum",
-        per_sample_weights=torch.tensor(counts**-0.5, dtype=torch.float32),
+        per_sample_weights=torch.tensor(counts**-0.5, dtype=torch.float32) * gates[kinds],
     )[batch]  # fmt: skip
     layer = ((sums + table_bias).relu() @ hidden + hidden_bias).relu()
     expected = torch.column_stack([layer @ output + output_bias, layer @ value[:-1] + value[-1]])
     (expected * torch.tensor(pull)).sum().backward()
     np.testing.assert_allclose(outputs, expected.detach()[:, :3], atol=1e-5)
+    np.testing.assert_allclose(by_gates, (gates * gates.grad).detach(), atol=1e-4)
     np.testing.assert_allclose(by_table, table.grad, atol=1e-5)
     np.testing.assert_allclose(
-        dense, np.concatenate([x.grad.ravel() for x in tensors[1:]]), atol=1e-4
+        dense, np.concatenate([x.grad.ravel() for x in (*tensors[1:-2], value)]), atol=1e-4
     )
 
 
@@ -172,10 +180,12 @@ def test_the_tables_optimisers():
         adam.step()
     np.testing.assert_allclose(weights, theirs.detach(), atol=1e-4)
 
-    table, scratch = np.zeros((3, 2), np.float32), table_kernels.make_scratch(3, 2)
+    table, scratch = np.ones((3, 2), np.float32), table_kernels.make_scratch(3, 2)
     scratch[1][0], scratch[2][0] = (30, -40), 0.5
     table_kernels.rmsprop(table, np.int32([2]), scratch, np.zeros((3, 2), np.float32), 1.0)
-    np.testing.assert_allclose(table, [[0, 0], [0, 0], [0.3 * 2**0.5, -0.4 * 2**0.5]], rtol=1e-5)
+    np.testing.assert_allclose(
+        table, [[1, 1], [1, 1], [0.7 + 0.3 * 2**0.5, 0.7 - 0.4 * 2**0.5]], rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(("terminated", "expected"), [(True, [-0.5, -2]), (False, [0, 0])])

@@ -18,7 +18,7 @@ from protoobject_policies import (
 )
 from protoobject_policies.ppo.exploration import explore
 from protoobject_policies.rollouts.cutoffs import PLAIN
-from protoobject_policies.tasks.stage import Stage
+from protoobject_policies.tasks.open_game import OpenGame
 from protoobject_policies.training.checkpoint import Checkpoint
 
 
@@ -119,8 +119,8 @@ def test_any_unit_of_reward_and_any_first_action(unit):
 
 def test_a_teacher_sees_through_its_own_wrappers_and_changes_nothing():
     agent = toys.randomised(pupil())
-    stage = Stage(agent.recipe)
-    env = stage.fresh()
+    game = OpenGame(agent.recipe)
+    env = game.fresh()
     alone, taught = (explore(agent, env, 3, PLAIN, teacher)[1][0] for teacher in (None, contrary()))
     np.testing.assert_array_equal(taught.drawn, alone.drawn)
     np.testing.assert_array_equal(taught.advice != taught.drawn.argmax(axis=1), alone.rewards)

@@ -1,16 +1,23 @@
-"""The manual's Python runs, its configs load, and its links lead somewhere."""
+"""The manual's Python and the docstrings' examples run, its configs load, and its links hold."""
 
+import doctest
+import importlib
 import re
 import sys
 import types
 from pathlib import Path
 
+import gymnasium as gym
+import numpy as np
 import pytest
 
+import gym_protoobjects
+import protoobject_policies
 from protoobject_policies import load_experiment
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = sorted([*ROOT.glob("gym_protoobjects/**/*.py"), *ROOT.glob("policies/**/*.py")])
 
 
 def blocks(page, language):
@@ -39,6 +46,23 @@ def test_configs(page, tmp_path):
         agent, settings = load_experiment(tmp_path / "config.toml")
         with settings.learner(agent) as learner:
             assert learner.params().size == agent.num_params
+
+
+def has_examples(path):
+    return ">>>" in path.read_text()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("path", [*filter(has_examples, SOURCES)], ids=lambda path: path.name)
+def test_docstrings(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("policies.")
+    packages = (gym_protoobjects, protoobject_policies)
+    names = {name: getattr(package, name) for package in packages for name in package.__all__}
+    result = doctest.testmod(
+        importlib.import_module(name), extraglobs=names | {"gym": gym, "np": np}
+    )
+    assert result.attempted and not result.failed
 
 
 def test_links():

@@ -31,7 +31,7 @@ def test_training(name, size, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "agent", "floor"),
-    [("car_racing.py", "car-racing", 850), ("take_cover.py", "take-cover-best", 600)],
+    [("car_racing.py", "car-racing", 850), ("take_cover.py", "take-cover-best", 900)],
 )
 def test_playing_the_shipped_agent(name, agent, floor, tmp_path):
     assert run(name, tmp_path, "--agent", agent) > floor

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import toys
 from protoobject_policies import Agent, evaluate, evolve
@@ -32,12 +33,19 @@ def test_a_saved_run_resumes(tmp_path):
     assert np.corrcoef(before.params, after.params)[0, 1] > 0.95
 
 
-# Far enough below each agent's published score for a handful of episodes on any processor.
-FLOORS = {"car-racing": 880, "take-cover": 700, "saccade": 0.5, "breakout": 60, "seaquest": 1500}
+# Below each agent's published score, but above what needs no eyes: on Take Cover, a blind sweep
+# averages 774. With each floor goes the number of episodes that makes it safe on any processor.
+FLOORS = {
+    "car-racing": (860, 9),
+    "take-cover": (950, 30),
+    "saccade": (0.8, 30),
+    "breakout": (60, 3),
+    "seaquest": (1500, 3),
+}
 
 
 @pytest.mark.parametrize("name", shipped_agents())
 def test_each_shipped_agent_plays(name):
-    (floor,) = (floor for prefix, floor in FLOORS.items() if name.startswith(prefix))
-    episodes = 3 if name in ("breakout", "seaquest") else 9
-    assert np.median(evaluate(Agent.load(name), episodes, **toys.in_thread()).scores) > floor
+    ((floor, episodes),) = (each for prefix, each in FLOORS.items() if name.startswith(prefix))
+    scores = evaluate(Agent.load(name), episodes, **toys.in_thread()).scores
+    assert stats.trim_mean(scores, 0.15) > floor

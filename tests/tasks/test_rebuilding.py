@@ -14,8 +14,8 @@ from gymnasium.utils.env_checker import data_equivalence
 import toys
 from gym_protoobjects import ProtoObjectObservation
 from protoobject_policies import Agent, evaluate, evolve, load_experiment
+from protoobject_policies.tasks.open_game import OpenGame
 from protoobject_policies.tasks.recipe import Recipe
-from protoobject_policies.tasks.stage import Stage
 from protoobject_policies.values import decode, encode
 
 gym.register(
@@ -288,6 +288,6 @@ def test_an_agent_says_when_it_is_handed_another_game(make, message):
 @pytest.mark.parametrize("game", ["Breakout", "Seaquest", "MsPacman"])
 def test_an_atari_seed_that_was_loaded_before_plays_the_same(game):
     recipe = Recipe(f"ALE/{game}-v5", {"max_episode_steps": 150})
-    stage, plain = Stage(recipe), recipe.make()
+    opened, plain = OpenGame(recipe), recipe.make()
     for seed in (1, 2, 1, 2):
-        assert data_equivalence(episode(stage.fresh(), seed), episode(plain, seed), exact=True)
+        assert data_equivalence(episode(opened.fresh(), seed), episode(plain, seed), exact=True)

@@ -179,7 +179,7 @@ def fill_smooth(
         paint = red - backdrop[0], green - backdrop[1], blue - backdrop[2], np.float32(1)
         for corner in range(4):
             point = corners[corner]
-            _trace(work, height, width, point, corners[(corner + 1) % 4], sign, paint)
+            _follow_edge(work, height, width, point, corners[(corner + 1) % 4], sign, paint)
             left, right = min(left, point.real), max(right, point.real)
             top, bottom = min(top, point.imag), max(bottom, point.imag)
         if index + 1 == count or quads[index + 1].layer != quad.layer:
@@ -207,7 +207,7 @@ def _pixel(coordinate: float, size: int) -> int:
 
 
 @kernel(fastmath=True, _nrt=False)
-def _trace(
+def _follow_edge(
     work: np.ndarray,
     height: int,
     width: int,

@@ -46,7 +46,11 @@ class SaccadeClassification(gym.Env):
         trials: The hidden state, for analysis and demonstrations.
     """
 
-    metadata = {"render_modes": ["rgb_array", "human"], "render_fps": _FPS}  # noqa: RUF012
+    metadata = {  # noqa: RUF012
+        "render_modes": ["rgb_array", "human"],
+        "render_fps": _FPS,
+        "test_options": {"split": "test"},
+    }
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self.render_mode = check_render_mode(render_mode, self.metadata)

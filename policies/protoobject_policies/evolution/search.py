@@ -22,8 +22,9 @@ class Search(Options):
         optimizer_options: Further keyword arguments for it.
         population: Candidates in a generation.
         episodes: Seeds in a generation; every candidate plays them all.
-        screen: Before each generation the recommended agent plays this many seeds, and its worst
-            become half of the generation's, rounded up. This spends the episodes on rare failures.
+        screen: Spends the episodes on rare failures. Before each generation the current agent plays
+            this many seeds. The candidates then play those that it did worst on, for half of their
+            episodes, rounded up.
         revisit: The chance that such a seed is screened again in the next generation.
         sigma: The optimiser's step size. Each block of parameters has a factor on it.
         step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes

@@ -1,8 +1,8 @@
 """Searching only the few directions in which a policy's behaviour can change.
 
-A controller's thousand weights steer it in a few dozen ways, and some of those are a hundred times
-more sensitive than others. Steps of one size in every weight then wreck the sensitive ones before
-they move the rest. So the policy is run on recorded observations with its weights nudged, and the
+Most changes to a controller's weights hardly alter its actions, while a few alter them a hundred
+times as much. Steps of one size in every weight then overshoot along those few before they move the
+rest at all. So the policy is run on recorded observations with its weights nudged, and the
 search takes the main directions of response, each scaled to change the outputs equally. This is
 Gauss-Newton whitening, with the Jacobian sketched by finite differences.
 """

@@ -12,6 +12,7 @@ from protoobject_policies.policies import kernels
 from protoobject_policies.policies.actions import ActionMap
 from protoobject_policies.policies.base import Block
 from protoobject_policies.policies.mirror import Reflection
+from protoobject_policies.policies.network import Network
 from protoobject_policies.policies.recurrent_model import RecurrentModel
 from protoobject_policies.policies.trainable import Model, TrainablePolicy
 
@@ -45,22 +46,20 @@ class RecurrentPolicy(TrainablePolicy):
         actions = ActionMap(action_space)
         self.hidden = hidden
         self.inputs: NDArray[np.float32] = np.zeros(inputs, np.float32)
-        gates = 4 * hidden  # Input, forget, cell and output, in that order.
+        network = Network(inputs, hidden, actions.size)
+        first, recurrent, last = network.layers(np.zeros(network.size))
         # From zero input weights, a signal would have to find its way through two layers at once
         # before any candidate gained by it. This generator's stream never changes.
-        noise = np.random.RandomState(0).standard_normal((inputs, gates))
-        bias = (
-            np.zeros(actions.size)
-            if initial_action is None
-            else actions.outputs_for(initial_action)
-        )
-        controller = {  # In the order that `kernels.control` reads them.
-            "input_bias": Block(np.zeros(gates), smooth=True),
+        noise = np.random.RandomState(0).standard_normal(first[1:].shape)
+        if initial_action is not None:
+            last[0] = actions.outputs_for(initial_action)
+        controller = {
+            "input_bias": Block(first[0], smooth=True),
             "input": Block(2 / np.sqrt(inputs) * noise, 11 / np.sqrt(inputs), smooth=True),
-            "recurrent_bias": Block(np.zeros(gates), smooth=True),
-            "recurrent": Block(np.zeros((hidden, gates)), smooth=True),
-            "output_bias": Block(bias.copy(), 0.7, smooth=True),
-            "output": Block(np.zeros((hidden, bias.size)), smooth=True),
+            "recurrent_bias": Block(recurrent[0], smooth=True),
+            "recurrent": Block(recurrent[1:], smooth=True),
+            "output_bias": Block(last[0], 0.7, smooth=True),
+            "output": Block(last[1:], smooth=True),
         }
         memory = np.zeros((2, hidden), np.float32)
         super().__init__(observation_space, action_space, encoder | controller, memory)

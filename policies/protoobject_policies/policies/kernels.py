@@ -5,6 +5,7 @@ A layer's weights are one flat array, taken apart at the top of its kernel. Matr
 """
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from gym_protoobjects.jit import kernel
@@ -199,15 +200,34 @@ def pool(
     return True
 
 
+@register_jitable  # Python's callers then need no compiler.
+def layer_shapes(inputs: int, hidden: int, outputs: int) -> tuple[tuple[int, int], ...]:
+    """The controller's input, recurrent and output layers, each with its first row of biases.
+
+    The columns of the first two are the input, forget, cell and output gates.
+    """
+    return (1 + inputs, 4 * hidden), (1 + hidden, 4 * hidden), (1 + hidden, outputs)
+
+
+@kernel(inline="always")
+def _split_layers(weights: Floats, inputs: int, hidden: int) -> tuple[Floats, Floats, Floats]:
+    """Flat views of those three layers."""
+    first, second, _ = layer_shapes(inputs, hidden, 0)
+    rest = weights[first[0] * first[1] :]
+    return (
+        weights[: first[0] * first[1]],
+        rest[: second[0] * second[1]],
+        rest[second[0] * second[1] :],
+    )
+
+
 @kernel(fastmath=_FAST, inline="always")
-def _gates(inputs: Floats, weights: Floats, hidden: Floats, gates: Floats) -> Floats:
-    """Fill in the LSTM's gates, unsquashed. Returns the weights from the recurrent matrix on."""
-    _linear(inputs, weights, gates)
-    recurrent = weights[gates.size * (1 + inputs.size) :]
+def _gates(inputs: Floats, first: Floats, hidden: Floats, recurrent: Floats, gates: Floats) -> None:
+    """Fill in the LSTM's gates, unsquashed."""
+    _linear(inputs, first, gates)
     for j in range(gates.size):
         gates[j] += recurrent[j]
     _accumulate(hidden, recurrent[gates.size :], gates)
-    return recurrent[gates.size :]
 
 
 @kernel(fastmath=_FAST)
@@ -216,14 +236,15 @@ def control(inputs: Floats, weights: Floats, state: Floats, outputs: Floats) -> 
     hidden, cell = state[0], state[1]
     size = hidden.size
     gates = np.empty(4 * size, f32)
-    recurrent = _gates(inputs, weights, hidden, gates)
+    first, recurrent, last = _split_layers(weights, inputs.size, size)
+    _gates(inputs, first, hidden, recurrent, gates)
     admit, keep = gates[:size], gates[size : 2 * size]
     proposal, emit = gates[2 * size : 3 * size], gates[3 * size :]
     for j in range(size):
         cell[j] = _sigmoid(keep[j]) * cell[j] + _sigmoid(admit[j]) * _tanh(proposal[j])
     for j in range(size):
         hidden[j] = _sigmoid(emit[j]) * _tanh(cell[j])
-    _linear(hidden, recurrent[size * gates.size :], outputs)
+    _linear(hidden, last, outputs)
 
 
 @kernel()
@@ -242,9 +263,10 @@ def backpropagate(inputs: Floats, weights: Floats, states: Floats, by_hidden: Fl
     by_gates = np.empty((steps, 4 * size), f32)
     gates = np.empty(4 * size, f32)
     by_cell, by_later = np.zeros(size, f32), np.zeros(size, f32)
+    first, recurrent, _ = _split_layers(weights, inputs.shape[1], size)
     one = f32(1)
     for t in range(steps - 1, -1, -1):
-        recurrent = _gates(inputs[t], weights, states[t, 0], gates)
+        _gates(inputs[t], first, states[t, 0], recurrent, gates)
         by = by_gates[t]
         for j in range(size):
             admit, keep = _sigmoid(gates[j]), _sigmoid(gates[size + j])
@@ -257,7 +279,7 @@ def backpropagate(inputs: Floats, weights: Floats, states: Floats, by_hidden: Fl
             by[3 * size + j] = by_unit * shown * emit * (one - emit)
             by_cell[j] *= keep
         for j in range(size):
-            row, total = recurrent[j * gates.size :], f32(0)
+            row, total = recurrent[(1 + j) * gates.size :], f32(0)
             for gate in range(gates.size):
                 total += row[gate] * by[gate]
             by_later[j] = total

@@ -18,20 +18,19 @@ class Network(NamedTuple):
     outputs: int
 
     @property
+    def shapes(self) -> tuple[tuple[int, int], ...]:
+        """Those of the input, recurrent and output layers, each a matrix under a row of biases."""
+        return kernels.layer_shapes(*self)
+
+    @property
     def size(self) -> int:
         """The number of weights."""
-        return 4 * self.hidden * (2 + self.inputs + self.hidden) + self.outputs * (1 + self.hidden)
+        return sum(rows * columns for rows, columns in self.shapes)
 
-    def layers(self, weights: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """View the input, recurrent and output layers, each a matrix under a row of biases."""
-        gates = 4 * self.hidden
-        recurrent_at = gates * (1 + self.inputs)
-        output_at = recurrent_at + gates * (1 + self.hidden)
-        return (
-            weights[:recurrent_at].reshape(-1, gates),
-            weights[recurrent_at:output_at].reshape(-1, gates),
-            weights[output_at:].reshape(-1, self.outputs),
-        )
+    def layers(self, weights: NDArray) -> list[NDArray]:
+        """View the three layers."""
+        ends = np.cumsum([rows * columns for rows, columns in self.shapes])
+        return [*map(np.reshape, np.split(weights, ends[:-1]), self.shapes)]
 
     def random_weights(self, rng: np.random.Generator) -> Floats:
         """Return weights that pass the inputs on, and give outputs of zero."""

@@ -23,8 +23,9 @@ class TablePolicy(TrainablePolicy):
     """Sums a table's rows for the cues that the objects give, then applies ReLU and two layers.
 
     A cue is a coarse fact about one object: its colour or size, its offset from the player, where
-    it is heading. Rows start at zero, so a cue that was never seen changes nothing. The policy
-    remembers only its last action.
+    it is heading. Rows start at zero, so a cue that was never seen changes nothing. A learned gate
+    for each colour and kind of cue turns down those that are only noise. The policy remembers
+    only its last few actions.
 
     Args:
         observation_space: Of `EgocentricObservation` around `ObjectVelocityObservation`, whose
@@ -37,6 +38,8 @@ class TablePolicy(TrainablePolicy):
             velocities are told apart about this finely.
         colours: The only colours to tell apart, as "#rrggbb", for a game that changes the others.
         seed: Of the layers' starting weights.
+        levels: Each number of a bounded `Box` action is a choice among so many, which is learned
+            much faster than a smooth one. 0 makes it smooth.
     """
 
     @validate_call(config={"arbitrary_types_allowed": True})
@@ -50,7 +53,10 @@ class TablePolicy(TrainablePolicy):
         grain: Annotated[float, Field(ge=1e-5, le=1)] = 0.0125,
         colours: Sequence[str] | None = None,
         seed: Annotated[int, Field(ge=0, lt=2**32)] = 0,
+        levels: Annotated[int, Field(ge=0, le=101)] = 3,
     ) -> None:
+        if levels == 1:
+            raise ValueError("levels must be 0, or 2 or more")
         self._form = token_form(observation_space)
         if lacking := [name for name in cues.COLUMNS if name not in self._form.columns]:
             raise ValueError(
@@ -60,7 +66,7 @@ class TablePolicy(TrainablePolicy):
         self._columns = np.array(self._form.indices(cues.COLUMNS))
         self._known = pack(to_bytes(check_colours("colours", colours or ())))
         self._grain, self._rows = 160 * grain, rows
-        actions = ActionMap(action_space)
+        actions = ActionMap(action_space, levels)
         weights = np.random.RandomState(seed).standard_normal((width, hidden))
         blocks = {
             "table": Block(np.broadcast_to(np.float32(0), (rows, width))),
@@ -69,8 +75,10 @@ class TablePolicy(TrainablePolicy):
             "hidden_bias": Block(np.zeros(hidden), smooth=True),
             "output": Block(np.zeros((hidden, actions.size)), smooth=True),
             "output_bias": Block(np.zeros(actions.size), smooth=True),
+            "gates": Block(np.ones(cues.GATES)),
         }
-        super().__init__(observation_space, action_space, blocks, np.zeros(actions.parts, np.int64))
+        memory = np.zeros((actions.parts, cues.MEMORY), np.int64)
+        super().__init__(observation_space, action_space, blocks, memory, levels)
         self.layers = tuple(map(self.block, blocks))
 
     def encode(self, observation: Any) -> NDArray[np.int32]:
@@ -90,7 +98,7 @@ class TablePolicy(TrainablePolicy):
     def act(self, observation: Any) -> Any:
         """Return the action, and remember it."""
         action = super().act(observation)
-        self.memory[:] = self.actions.coarsely(self.drawn)
+        cues.remember(self.memory, self.actions.coarsely(self.drawn))
         return action
 
     def rounded(self, params: NDArray) -> NDArray:
@@ -105,6 +113,7 @@ class TablePolicy(TrainablePolicy):
 
 _TABLE_RATE = 6.0  # times that of the layers
 _CRITIC_WEIGHT = 0.5
+_GATE_RATE, _GATE_MOMENTUM, _GATE_RANGE = 0.025, 0.98, (0.1, 2.0)
 
 
 class _TableModel(Model):
@@ -112,12 +121,14 @@ class _TableModel(Model):
 
     def __init__(self, policy: TablePolicy) -> None:
         self._policy, self._table = policy, policy.layers[0]
-        self._dense = policy.params[self._table.size :]
+        self._gates = policy.block("gates")
+        self._dense = policy.params[self._table.size : -self._gates.size]
         hidden = len(policy.block("output"))
         self._arrays: dict[str, NDArray] = {
             "critic": np.zeros(hidden + 1, np.float32),
             "moments": np.zeros((2, self._dense.size + hidden + 1), np.float32),
             "row_moments": np.zeros((len(self._table), 2), np.float32),
+            "gate_moments": np.zeros((2, self._gates.size), np.float32),
             "sightings": np.zeros(len(self._table), np.float32),
             "updates": np.zeros(1, np.int64),
         }
@@ -128,6 +139,7 @@ class _TableModel(Model):
         self._cues, self._bounds = np.concatenate(records), np.cumsum([0, *map(len, records)])
         acted = [np.arange(len(x.records)) < len(x.rewards) for x in stretches]
         self._acted = np.flatnonzero(np.concatenate(acted))
+        self._is_fresh = True
         return self.run(np.arange(len(records)))[:2]
 
     def novelty(self) -> NDArray:
@@ -149,15 +161,31 @@ class _TableModel(Model):
                 first, second, by_outputs, by_values, self._policy.layers, critic
             )
             arrays["updates"] += 1
+            if self._is_fresh:
+                self._climb_gates(batch, by_sums)
             step = table_kernels.adam(gradient, arrays["moments"], arrays["updates"][0], rate)
             self._dense += step[: self._dense.size]
             critic[:] += step[self._dense.size :]
-            rows = table_kernels.gather(self._cues, self._bounds, batch, by_sums, self._scratch)
+            rows = table_kernels.gather(
+                self._cues, self._bounds, batch, by_sums, self._gates, self._scratch
+            )
             table_kernels.rmsprop(
                 self._table, rows, self._scratch, arrays["row_moments"], _TABLE_RATE * rate
             )
 
         return outputs, second @ critic[:-1] + critic[-1], climb
+
+    def _climb_gates(self, batch: NDArray, by_sums: NDArray) -> None:
+        """Only steps not yet learned from can show whether a kind of cue is more than noise."""
+        self._is_fresh = False
+        gradient = table_kernels.gate_gradient(
+            self._cues, self._bounds, batch, by_sums, self._table, self._gates
+        )
+        used, moments = np.flatnonzero(gradient), self._arrays["gate_moments"]
+        moments[:, used] *= _GATE_MOMENTUM
+        moments[:, used] += [gradient[used] ** 2, np.ones(len(used))]
+        step = _GATE_RATE * gradient[used] / (np.sqrt(np.divide(*moments[:, used])) + 1e-12)
+        self._gates[used] = (self._gates[used] * np.exp(step)).clip(*_GATE_RANGE)
 
     def state(self) -> Mapping[str, ArrayLike]:
         return {name: array.copy() for name, array in self._arrays.items()}

@@ -4,21 +4,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_protoobjects.jit import kernel
-from protoobject_policies.policies.cues import ROW_BITS
+from protoobject_policies.policies.cues import COUNT_BITS, ROW_BITS
 
 Floats = NDArray[np.float32]
-# The table and its bias, the hidden matrix and its bias, the output matrix and its bias.
+# The table and its bias, the hidden matrix and its bias, the output matrix and its bias, and
+# the gates.
 Layers = tuple[Floats, ...]
 # Each row's place among those in use, or -1; and for those, their gradients and shares of a batch.
 Scratch = tuple[NDArray[np.int32], Floats, Floats]
 f32 = np.float32
 
 _FAST = {"reassoc", "contract", "nsz"}
-_ROW_MASK = (1 << ROW_BITS) - 1
+_ROW_MASK, _COUNT_MASK = (1 << ROW_BITS) - 1, (1 << COUNT_BITS) - 1
+_GATE_SHIFT = ROW_BITS + COUNT_BITS
 # Many objects of one colour weigh less each: a cue counts as one over the root of their number.
-_WEIGHTS = (1 / np.sqrt(np.arange(1024).clip(1))).astype(f32)
+_WEIGHTS = (1 / np.sqrt(np.arange(1 << COUNT_BITS).clip(1))).astype(f32)
 _MOMENTUM, _SQUARE_MOMENTUM, _ROW_MOMENTUM = f32(0.9), f32(0.999), f32(0.99)
 _LEAST_FREEDOM = 0.02
+_DECAY = 0.3  # Rows in use shrink by this times the rate, and so forget what was only noise.
 _TINY, _ROW_TINY = f32(1e-6), f32(1e-6)
 
 
@@ -33,6 +36,11 @@ def _add(target: Floats, weight: np.float32, source: Floats) -> None:
         target[unit] += weight * source[unit]
 
 
+@kernel(fastmath=_FAST, forceinline=True)
+def _weight(cue: int, gates: Floats) -> np.float32:
+    return _WEIGHTS[cue >> ROW_BITS & _COUNT_MASK] * gates[cue >> _GATE_SHIFT]
+
+
 @kernel(fastmath=_FAST)
 def _bias_and_rectify(sums: Floats, bias: Floats) -> None:
     for row in range(len(sums)):
@@ -45,11 +53,11 @@ def forward(
     cues: NDArray, bounds: NDArray, batch: NDArray, layers: Layers
 ) -> tuple[Floats, Floats, Floats]:
     """Return both hidden layers and the outputs. Record i is ``cues[bounds[i]:bounds[i + 1]]``."""
-    table, table_bias, hidden, hidden_bias, output, output_bias = layers
+    table, table_bias, hidden, hidden_bias, output, output_bias, gates = layers
     first = np.zeros((len(batch), table.shape[1]), f32)
     for row, record in enumerate(batch):
         for place in range(bounds[record], bounds[record + 1]):
-            _add(first[row], _WEIGHTS[cues[place] >> ROW_BITS], table[cues[place] & _ROW_MASK])
+            _add(first[row], _weight(cues[place], gates), table[cues[place] & _ROW_MASK])
     _bias_and_rectify(first, table_bias)
     second = first @ hidden
     _bias_and_rectify(second, hidden_bias)
@@ -97,7 +105,7 @@ def backward(
 
 @kernel(fastmath=_FAST)
 def gather(
-    cues: NDArray, bounds: NDArray, batch: NDArray, by_sums: Floats, scratch: Scratch
+    cues: NDArray, bounds: NDArray, batch: NDArray, by_sums: Floats, gates: Floats, scratch: Scratch
 ) -> NDArray:
     """Return the rows that a batch uses, with their gradients in that order in `scratch`."""
     places, sums, shares = scratch
@@ -110,7 +118,7 @@ def gather(
                 for unit in range(sums.shape[1]):
                     sums[count, unit] = 0
                 count += 1
-            _add(sums[places[row]], _WEIGHTS[cues[place] >> ROW_BITS], by_sums[number])
+            _add(sums[places[row]], _weight(cues[place], gates), by_sums[number])
             shares[places[row]] += f32(1) / f32(len(batch))
     for row in rows[:count]:
         places[row] = -1
@@ -118,8 +126,24 @@ def gather(
 
 
 @kernel(fastmath=_FAST)
+def gate_gradient(
+    cues: NDArray, bounds: NDArray, batch: NDArray, by_sums: Floats, table: Floats, gates: Floats
+) -> Floats:
+    """Return the gradient by the logarithm of each gate."""
+    gradient = np.zeros(len(gates), f32)
+    for number, record in enumerate(batch):
+        for place in range(bounds[record], bounds[record + 1]):
+            row, total = table[cues[place] & _ROW_MASK], f32(0)
+            for unit in range(len(row)):
+                total += row[unit] * by_sums[number, unit]
+            gradient[cues[place] >> _GATE_SHIFT] += _weight(cues[place], gates) * total
+    return gradient
+
+
+@kernel(fastmath=_FAST)
 def rmsprop(table: Floats, rows: NDArray, scratch: Scratch, moments: Floats, rate: float) -> None:
     """Move each row uphill. Its `moments` are a running mean square and that mean's weight."""
+    kept = f32(1 - min(_DECAY * rate, 1))
     for place, row in enumerate(rows):
         # A cue that is always on tells nothing. Each such row would move as a bias of its own.
         freedom = max(1 - scratch[2][place], _LEAST_FREEDOM)
@@ -128,11 +152,9 @@ def rmsprop(table: Floats, rows: NDArray, scratch: Scratch, moments: Floats, rat
             square += gradient[unit] * gradient[unit]
         moments[row, 0] = _ROW_MOMENTUM * moments[row, 0] + square / len(gradient)
         moments[row, 1] = _ROW_MOMENTUM * moments[row, 1] + 1
-        _add(
-            table[row],
-            f32(freedom * rate / (np.sqrt(moments[row, 0] / moments[row, 1]) + _ROW_TINY)),
-            gradient,
-        )
+        step = f32(freedom * rate / (np.sqrt(moments[row, 0] / moments[row, 1]) + _ROW_TINY))
+        for unit in range(len(gradient)):
+            table[row, unit] = kept * table[row, unit] + step * gradient[unit]
 
 
 @kernel(fastmath=_FAST)

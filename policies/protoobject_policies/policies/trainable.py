@@ -87,9 +87,10 @@ class TrainablePolicy(Policy):
         action_space: Space,
         params: ArrayLike | Mapping[str, Block],
         memory: NDArray | None = None,
+        levels: int = 0,
     ) -> None:
         super().__init__(observation_space, action_space, params)
-        self.actions = ActionMap(action_space)
+        self.actions = ActionMap(action_space, levels)
         self.memory = np.zeros(0, np.float32) if memory is None else memory
         self.outputs = self.drawn = np.zeros(self.actions.size, np.float32)
         self.record: NDArray = np.zeros(0)

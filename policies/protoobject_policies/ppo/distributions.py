@@ -1,7 +1,6 @@
 """How likely an action is under a policy's outputs, for each kind of action space."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -37,7 +36,7 @@ class Distribution:
 
     def __init__(self, actions: ActionMap) -> None:
         self._actions = actions
-        self.is_normal = isinstance(actions.space, spaces.Box)
+        self.is_normal = actions.is_normal
         self._is_binary = isinstance(actions.space, spaces.MultiBinary)
         self.log_spread = np.zeros(actions.size)
         self.log_constant = self.is_normal * actions.size * np.log(2 * np.pi) / 2
@@ -48,12 +47,6 @@ class Distribution:
             return drawn.astype(np.float64) if self.is_normal else (drawn > 0) * 1.0
         groups = (drawn[:, group] for group in self._actions.groups)
         return np.hstack([np.eye(group.shape[1])[group.argmax(axis=1)] for group in groups])
-
-    def choices_of(self, actions: Sequence[Any]) -> NDArray:
-        """Return the choices that stand for these actions."""
-        if self.is_normal:
-            return np.array([self._actions.outputs_for(action) for action in actions])
-        return np.array([spaces.flatten(self._actions.space, x) for x in actions], np.float64)
 
     def odds(self, outputs: NDArray, choices: NDArray) -> Odds:
         """Return the `Odds` of each row's choice."""

@@ -15,7 +15,7 @@ from protoobject_policies.tasks.scoreboard import Scoreboard
 
 
 class Recorder(gym.Wrapper):
-    """Goes around an agent's environment on a `Stage`, and notes what each action came from.
+    """Goes around an agent's environment in an `OpenGame`, and notes what each action came from.
 
     Attributes:
         stretches: Those that are complete.

@@ -56,11 +56,13 @@ class PPOLearner(Learner):
         }
         self._average = self._policy.get_params()
         self._caution = 1.0  # A factor on the learning rate.
+        self._generations = 0
+        self._variance = 0.0  # Of the advantages.
 
     def step(self, generation: int) -> Report:
         settings = self._settings
         imitation = max(0, 1 - generation / settings.teaching) if self._teacher else 0
-        rate = settings.rate(generation)
+        rate, self._generations = settings.rate(generation), generation + 1
         try:
             if self._streams:
                 return self._play_stretches(self._streams, generation, rate, imitation)
@@ -143,9 +145,8 @@ class PPOLearner(Learner):
 
         choices = by_record(distribution.choices(np.concatenate([x.drawn for x in stretches])))
         if imitation:
-            advised = by_record(
-                distribution.choices_of([a for x in stretches for a in x.advice or ()])
-            )
+            advice = [action for each in stretches for action in each.advice or ()]
+            advised = by_record(np.array([*map(self._policy.actions.choices_for, advice)]))
         outputs, predicted = self._model.load(stretches, choices)
         old_logs = distribution.odds(outputs, choices).logs
         rewards = by_record(self._rewards(np.concatenate([x.rewards for x in stretches]), gaps))
@@ -156,10 +157,7 @@ class PPOLearner(Learner):
             stretches, [rewards[x] for x in steps], np.split(predicted, starts[1:-1])
         )
         targets = by_record(predicted[acted] + advantage / unit)
-        least = _LEAST_ADVANTAGE_SPREAD if settings.squash else 0
-        advantage = by_record(
-            (advantage - advantage.mean()) / (max(advantage.std(), least) + _TINY)
-        )
+        advantage = by_record((advantage - advantage.mean()) / self._usual_spread(advantage))
 
         for _ in range(settings.epochs):
             for batch in self._model.batches(settings.batches, rng):
@@ -180,13 +178,20 @@ class PPOLearner(Learner):
         change = np.minimum(odds.logs - old_logs[batch], objective.MAX_LOG_RATIO)
         divergence = max(float(np.mean(np.expm1(change) - change)), _TINY)
         if settings.divergence:
-            factor = np.clip(settings.divergence / divergence, 0.1, 2) ** _CAUTION_POWER
+            allowed = settings.divergence * rate / settings.learning_rate
+            factor = np.clip(allowed / divergence, 0.1, 2) ** _CAUTION_POWER
             self._caution = float(np.clip(self._caution * factor, _LEAST_CAUTION, 1))
         return {
             "entropy": float(-old_logs[acted].mean() + distribution.log_constant),
             "kl": divergence,
             "value_loss": float(np.mean((targets - predicted)[acted] ** 2)),
         }
+
+    def _usual_spread(self, advantage: NDArray) -> float:
+        kept = self._settings.steadiness * (self._variance > 0)
+        self._variance = kept * self._variance + (1 - kept) * advantage.var()
+        least = _LEAST_ADVANTAGE_SPREAD * self._settings.squash
+        return max(np.sqrt(self._variance), advantage.std() / 2, least) + _TINY
 
     def _include(self, name: str, values: NDArray) -> Any:
         self._running[name] = self._running[name].including(values)
@@ -200,7 +205,7 @@ class PPOLearner(Learner):
         self, stretches: list[Stretch], rewards: list[NDArray], predicted: list[NDArray]
     ) -> tuple[NDArray, NDArray]:
         """Each step's advantage, and the return that the critic predicts as 1."""
-        discount, trace = self._settings.discount, self._settings.trace
+        discount, lambda_ = self._settings.discount, self._settings.trace
 
         def scale() -> tuple[NDArray, NDArray]:
             # The critic predicts in standard deviations of the return, whatever the rewards' unit.
@@ -217,7 +222,7 @@ class PPOLearner(Learner):
         self._include("returns", np.concatenate(returns))
         mean, unit = scale()
         parts = [
-            objective.advantages(paid, mean + unit * seen, each.terminated, discount, trace)
+            objective.advantages(paid, mean + unit * seen, each.terminated, discount, lambda_)
             for each, paid, seen in zip(stretches, rewards, predicted, strict=True)
         ]
         return np.concatenate(parts), unit
@@ -232,14 +237,17 @@ class PPOLearner(Learner):
     def validate(self) -> Report:
         settings = self._settings
         count, temperatures = settings.validation_episodes, settings.temperatures
-        return validate(self._player, self.params(), count, temperatures)
+        rounds = min(self._generations, settings.validate_every) * settings.rounds
+        steps = settings.validation_share * rounds * settings.streams * (settings.stretch or 0)
+        return validate(self._player, self.params(), count, temperatures, steps)
 
     def _parts(self) -> dict[str, Any]:
         return {"sense": self._sense} | ({"streams": self._streams} if self._streams else {})
 
     def state(self) -> Mapping[str, ArrayLike]:
         state = {"params": self._agent.get_params(), **self._model.state()}
-        state["caution"] = self._caution
+        state["advantage_variance"] = self._variance
+        state |= {"caution": self._caution, "generations": self._generations}
         state |= {"average": self._average, "log_spread": self._distribution.log_spread}
         for name, part in self._parts().items():
             state |= {f"{name}.{key}": value for key, value in part.state().items()}
@@ -253,7 +261,8 @@ class PPOLearner(Learner):
         # The first release had only the parameters, the model and the returns' scale.
         state = {**self.state(), "average": self._policy.get_params(), **state}  # type: ignore[dict-item]
         self._average, self._distribution.log_spread = state["average"], state["log_spread"]
-        self._caution = float(state["caution"])
+        self._variance = float(state["advantage_variance"])
+        self._caution, self._generations = float(state["caution"]), int(state["generations"])
         for name, part in self._parts().items():
             part.restore({key.removeprefix(f"{name}."): value for key, value in state.items()})
         for name, average in self._running.items():

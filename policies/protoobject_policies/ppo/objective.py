@@ -18,7 +18,7 @@ def discounted(values: NDArray, discount: float) -> NDArray:
 
 
 def advantages(
-    rewards: NDArray, values: NDArray, terminated: bool, discount: float, trace: float
+    rewards: NDArray, values: NDArray, terminated: bool, discount: float, lambda_: float
 ) -> NDArray:
     """Return how much better than expected each step turned out (Eq. 11 and 12).
 
@@ -27,7 +27,7 @@ def advantages(
     """
     steps = len(rewards)
     following = np.append(values[1:steps], 0 if terminated else values[-1])
-    return discounted(rewards + discount * following - values[:steps], discount * trace)
+    return discounted(rewards + discount * following - values[:steps], discount * lambda_)
 
 
 def surrogate_weights(logs: NDArray, old_logs: NDArray, advantage: NDArray, clip: float) -> NDArray:

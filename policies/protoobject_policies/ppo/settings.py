@@ -38,17 +38,21 @@ class PPO(PooledSettings):
         half_life: Generations in which the learning rate halves.
         slowing: Whether it then halves again as fast, or falls as one over the generations.
         divergence: The most that an update should change the actions' odds, in nats. While they
-            change more, the learning rate falls.
+            change more, the learning rate is held down. It falls over time as that rate does.
         averaging: The agent is a running average of the generations' parameters, which keeps this
             share of itself each time.
         discount: The worth of a reward one step later.
         trace: Lambda of the advantage estimate: 0 trusts the critic, and 1 the rewards.
+        steadiness: Advantages are divided by a running spread, which keeps this share of itself at
+            each update. With 0, a batch in which nothing happened counts as much as any other.
         clip: How far a generation pushes an action's probability, as a share of it.
         entropy: The weight of a bonus for undecided outputs.
         novelty: The weight of a bonus for unfamiliar sights, which fades as rewards grow common.
         squash: Whether to learn from the logarithm of each reward's size.
         lives: Whether a fall in `info["lives"]` ends the return, though not the episode.
         temperatures: The ways of acting that validation tries. The agent keeps the best.
+        validation_share: With `stretch`, validation plays further episodes, up to 200, while they
+            take no more than this share of training's steps. That chooses the agent more surely.
         encoder: Whether to train an LSTM policy's encoder, and not its controller alone.
         critic_hidden: Units of the LSTM that predicts returns for such a policy.
         teacher: The name or path of an agent to imitate at first (Schmitt et al. 2018). It watches
@@ -74,6 +78,7 @@ class PPO(PooledSettings):
     averaging: float = Field(default=0, ge=0, lt=1)
     discount: float = Field(default=0.97, ge=0, le=1)
     trace: float = Field(default=0.9, ge=0, le=1)
+    steadiness: float = Field(default=0, ge=0, lt=1)
     clip: float = Field(default=0.2, gt=0)
     entropy: float = Field(default=0.003, ge=0, le=1000)
     novelty: float = Field(default=0, ge=0, le=1000)
@@ -82,6 +87,7 @@ class PPO(PooledSettings):
     temperatures: tuple[Annotated[float, Field(ge=0)], ...] = Field(
         default=(0.0, 1.0), min_length=1
     )
+    validation_share: float = Field(default=0, ge=0, le=1)
     encoder: bool = True
     critic_hidden: int = Field(default=16, ge=1, le=1024)
     teacher: str | Path | None = None
@@ -141,4 +147,4 @@ class PPO(PooledSettings):
                 setup = Cast(agent.for_workers(), teacher, self.lives, self.seed)
                 streams = Streams(setup, self.streams, pool, self.timeout, player.budget)
                 stack.enter_context(streams)
-            yield PPOLearner(agent.on(), teacher, player, streams, self)
+            yield PPOLearner(agent.copy(), teacher, player, streams, self)

@@ -21,8 +21,8 @@ from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.budget import Budget, OutOfBudget
 from protoobject_policies.rollouts.player import MAX_REPLAYS, TICK_SECONDS
 from protoobject_policies.rollouts.pools import START_SECONDS, PinnedPool, Pool
+from protoobject_policies.tasks.open_game import OpenGame
 from protoobject_policies.tasks.scoreboard import Scoreboard
-from protoobject_policies.tasks.stage import Stage
 
 
 class Place(NamedTuple):
@@ -92,7 +92,7 @@ class _Stream:
     def __init__(self, setup: Cast, number: int, place: Place) -> None:
         self._setup, self._number = setup, number
         self._policy = cast(TrainablePolicy, setup.agent.policy)
-        self._stage = Stage(setup.agent.recipe, few_loads=True)
+        self._game = OpenGame(setup.agent.recipe, few_loads=True)
         self._episode, self._memory = place.episode, place.memory
         self.seed = 0
         self._gaps: list[int] = []
@@ -106,7 +106,7 @@ class _Stream:
     def _begin(self) -> None:
         setup = self._setup
         self.seed = seeds.stream_seed(setup.seed, self._number, self._episode)
-        env = setup.agent.fit(self._stage.fresh())
+        env = setup.agent.fit(self._game.fresh())
         self._env = Recorder(env, setup.agent, setup.teacher, setup.lives)
         self._board = cast(Scoreboard, Scoreboard.under(env))
         self._observation = self._env.reset(seed=self.seed)[0]

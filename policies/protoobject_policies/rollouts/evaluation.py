@@ -21,8 +21,8 @@ from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, open_pool
 from protoobject_policies.rollouts.statistics import mann_whitney, margin
 from protoobject_policies.rollouts.worker import Episode
+from protoobject_policies.tasks.open_game import OpenGame
 from protoobject_policies.tasks.recipe import Recipe
-from protoobject_policies.tasks.stage import Stage
 
 _FLOOR_SECONDS = 3
 
@@ -71,9 +71,11 @@ class Evaluation:
 
 
 def for_testing(agent: Agent) -> Agent:
-    """An id that is registered with a `split` of its data is tested on the test split."""
-    unchosen = agent.recipe.registration().kwargs.keys() - agent.recipe.options.keys()
-    return agent.on(split="test") if "split" in unchosen else agent
+    """Apply the `metadata["test_options"]` of the game, such as a split of its data, if not set."""
+    recipe = agent.recipe
+    options = getattr(recipe.creator(), "metadata", {}).get("test_options", {})
+    unchosen = {name: value for name, value in options.items() if name not in recipe.options}
+    return agent.on(**unchosen) if unchosen else agent
 
 
 def _play_whole(agent: Agent, env: gym.Env, seed: int, cutoff: cutoffs.Cutoff) -> Outcome:
@@ -139,9 +141,9 @@ def random_floor(recipe: Recipe, episodes: int) -> NDArray:
     """Return random play's scores on the validation seeds, as many as end within a few seconds."""
     agent, scores = random_agent(recipe.bare()), []
     cutoff = cutoffs.Cutoff(endless=cutoffs.VALIDATION_STEPS, deadline=time.time() + _FLOOR_SECONDS)
-    with closing(Stage(agent.recipe)) as stage:
+    with closing(OpenGame(agent.recipe)) as game:
         for seed in seeds.VALIDATION[:episodes]:
-            outcome = play(agent, stage.fresh(), seed, cutoff)
+            outcome = play(agent, game.fresh(), seed, cutoff)
             if outcome.ending == cutoffs.Ending.TIMEOUT:
                 break
             scores.append(outcome.score)

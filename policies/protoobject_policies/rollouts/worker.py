@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import EpisodeError, located
-from protoobject_policies.tasks.stage import Stage
+from protoobject_policies.tasks.open_game import OpenGame
 
 # It returns an `Outcome`, or a tuple that begins with one.
 Job = Callable[[Agent, gym.Env, int], Any]
@@ -40,13 +40,13 @@ class _Bench:
         self.pickled_agent = pickled_agent
         self._agent: Agent = pickle.loads(pickled_agent)  # From the trainer; never from a file.
         self._temperature = self._agent.policy.temperature
-        self._stage = Stage(self._agent.recipe)
+        self._game = OpenGame(self._agent.recipe)
 
     def run(self, job: Job, episode: Episode) -> Any:
         agent, chosen = self._agent, episode.temperature
         agent.set_params(episode.params)
         agent.policy.temperature = self._temperature if chosen is None else chosen
-        return job(agent, agent.fit(self._stage.fresh()), episode.seed)
+        return job(agent, agent.fit(self._game.fresh()), episode.seed)
 
 
 _local = threading.local()

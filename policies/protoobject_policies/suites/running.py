@@ -93,9 +93,6 @@ def train_suite(
         tensorboard: Whether each run writes its log for TensorBoard too.
         progress: Whether to show a progress bar.
         **overrides: Settings of the learner's, such as `steps`.
-
-    Example:
-        >>> runs = train_suite(["CartPole-v1"], "runs/pole", seeds=[0, 1], steps=10_000)
     """
     folder, changes = user_path(out).absolute(), {**(changes or {}), **overrides}
     cores = check_workers(workers)

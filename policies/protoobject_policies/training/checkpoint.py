@@ -65,7 +65,7 @@ class Contender(NamedTuple):
 
     def like(self, agent: Agent) -> Agent:
         """Return it as a copy of the agent that the run began with."""
-        agent = agent.on()
+        agent = agent.copy()
         agent.set_params(self.params)
         if self.temperature is not None:
             agent.policy.temperature = self.temperature

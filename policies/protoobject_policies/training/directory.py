@@ -66,7 +66,7 @@ class RunDirectory:
 
     def __init__(self, path: AnyPath, agent: Agent, settings: Settings) -> None:
         self.path = user_path(path)
-        self._agent, self._settings = agent.on(), settings
+        self._agent, self._settings = agent.copy(), settings
         self._lock = filelock.FileLock(self.path / _LOCK, timeout=0)
         self._record = record_of(agent, settings)
 

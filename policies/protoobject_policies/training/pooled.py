@@ -10,10 +10,13 @@ from pydantic import ConfigDict, Field
 from protoobject_policies.agent import Agent
 from protoobject_policies.rollouts import cutoffs, seeds
 from protoobject_policies.rollouts.budget import OutOfBudget
+from protoobject_policies.rollouts.episodes import Outcome
 from protoobject_policies.rollouts.player import Outcomes, Player
 from protoobject_policies.rollouts.pools import DEFAULT_TIMEOUT, MAX_WORKERS, open_pool
 from protoobject_policies.rollouts.worker import Episode
 from protoobject_policies.training.learner import Report, Settings
+
+_MOST_EPISODES = 200  # up to which a validation is filled
 
 
 class PooledSettings(Settings):
@@ -50,17 +53,29 @@ def report(scores: NDArray, spent: Sequence[Outcomes]) -> Report:
 
 
 def validate(
-    player: Player, params: NDArray, count: int, temperatures: Sequence[float | None] = (None,)
+    player: Player,
+    params: NDArray,
+    count: int,
+    temperatures: Sequence[float | None] = (None,),
+    steps: float = 0,
 ) -> Report:
     """Play `params` on the first validation seeds, as many as there is time for.
 
-    Of several temperatures, the report is for the first of those that score best.
+    If `count` of them take fewer than `steps`, further ones make that up. Of several temperatures,
+    the report is for the first of those that score best.
     """
-    episodes = [Episode(params, s, t) for s in seeds.VALIDATION[:count] for t in temperatures]
+    outcomes: list[Outcome] = []
+
+    def play(chosen: range) -> None:
+        episodes = [Episode(params, seed, each) for seed in chosen for each in temperatures]
+        outcomes.extend(player.play_each(episodes, cutoffs.VALIDATION) if episodes else ())
+
     try:
-        outcomes = player.play_each(episodes, cutoffs.VALIDATION)
+        play(seeds.VALIDATION[:count])
+        affordable = int(count * steps / sum(outcome.steps for outcome in outcomes))
+        play(seeds.VALIDATION[count : min(affordable, _MOST_EPISODES)])
     except OutOfBudget as stop:
-        outcomes = [*stop.finished[: len(stop.finished) // len(temperatures) * len(temperatures)]]
+        outcomes += stop.finished[: len(stop.finished) // len(temperatures) * len(temperatures)]
         if not outcomes:
             raise
     played = Outcomes.of(outcomes, len(outcomes) // len(temperatures))

@@ -83,15 +83,14 @@ def traits(record: Record) -> dict[str, Any]:
     agent, training = record["agent"], record["training"]
     with suppress(ValueError):  # A user's learner that is not imported has no known defaults.
         training = _defaults(find_class(record["method"], Settings)) | training
+    chosen = {"seed", *training.get("calibrated", ())}
     policy = _in_full(agent["policy"], Policy)
     wrappers = agent["wrappers"][: training.get("own_wrappers")]
     found = {
         "learner": record["method"],
         "env_options": agent["env_options"],
         "wrappers": [_in_full(wrapper, gym.Wrapper) for wrapper in wrappers],
-        "policy": {
-            k: x for k, x in policy.items() if k not in ("seed", *training.get("calibrated", ()))
-        },
+        "policy": {name: value for name, value in policy.items() if name not in chosen},
         **{name: value for name, value in training.items() if name not in _INCIDENTAL},
         "stages": [
             {name: value for name, value in stage.items() if value != training.get(name)}

@@ -15,7 +15,7 @@ _FEW_SEEDS = 2
 _LOADED_SEEDS = 1024  # Each takes about 8 kB.
 
 
-class Stage:
+class OpenGame:
     """Keeps a recipe's game open, since making one can take a second.
 
     A wrapper may remember earlier episodes, as one with running statistics does. So those that are
