@@ -1,16 +1,10 @@
 """The `protoobjects` command. Each command imports what it needs, so that `--help` is instant."""
 
-import ast
-import datetime
 import importlib
-import json
-import re
 import signal
 import sys
-import tomllib
 import warnings
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 import protoobject_policies as api
+from protoobject_policies import flags
 from protoobject_policies.signals import exit_on_signal
 from protoobject_policies.suites.tables import Form
 
@@ -33,103 +28,27 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_AGENT = "A shipped agent's name, an .npz, or a run's directory."
-_MAX_SEEDS = 10_000
-AgentName = Annotated[str, Argument(help=_AGENT)]
-Env = Annotated[str | None, Option(metavar="ID", help="Play this environment instead.")]
-EnvOptions = Annotated[
-    list[str] | None,
-    Option("--env-option", metavar="KEY=VALUE", help="An option for the environment; repeatable."),
-]
-Episodes = Annotated[int, Option(help="How many test seeds.")]
-Imports = Annotated[
-    list[str] | None,
-    Option("--import", metavar="MODULE", help="Import your own environment or policy first."),
-]
-Format = Annotated[Form, Option("--format", help="JSON has every episode's score.")]
-Json = Annotated[bool, Option("--json", help="Short for --format json.")]
-Scale = Annotated[
-    Path | None,
-    Option(metavar="FILE.csv", help="Each task's scores of 0 and 1, in columns task, low, high."),
-]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Play on this Dask scheduler's workers.")
-]
-Source = Annotated[
-    str, Argument(help="An image, a video, a folder of frames, an id, a config, a run or an agent.")
-]
-Plain = Annotated[bool, Option("--plain", help="Use the paper's defaults, and do not calibrate.")]
-Crop = Annotated[
-    tuple[int, int, int, int] | None, Option(metavar="TOP BOTTOM LEFT RIGHT", help="Crop first.")
-]
-Size = Annotated[tuple[int, int] | None, Option(metavar="HEIGHT WIDTH", help="Then resize.")]
-Bits = Annotated[int | None, Option(help="Bits a channel, 1 to 8.")]
-MinSide = Annotated[int | None, Option(help="Drop thinner regions.")]
-Eyes = Annotated[str | None, Option(help="See as this agent's wrapper does.")]
-PlaySeed = Annotated[int, Option(min=0, help="For an environment and its actions.")]
-Workers = Annotated[int | None, Option(help="Processes; by default, one for each core.")]
-
-
-def _value(text: str) -> Any:
-    """A number, truth value, list or tuple as JSON or Python writes it, or else the text."""
-    words = {"true": True, "false": False, "none": None, "null": None}
-    if text.lower() in words:
-        return words[text.lower()]
-    for parse in (json.loads, ast.literal_eval, lambda x: tomllib.loads(f"x = {x}")["x"]):
-        with suppress(ValueError, SyntaxError, TypeError):
-            value = parse(text)
-            return text if isinstance(value, datetime.date | datetime.time) else value
-    return text
-
-
-def _values(text: str) -> list[Any]:
-    """Values between commas, other than those within brackets or quotes."""
-    pieces, depth = [""], 0
-    for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text):
-        depth += (token in "([{") - (token in ")]}")
-        pieces += [""] if token == "," and not depth else [pieces.pop() + token]
-    return [_value(piece.strip()) for piece in pieces if piece.strip()]
-
-
-def _seeds(text: str) -> list[int]:
-    spans = [re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", x) for x in re.findall(r"[^,\s]+", text)]
-    ranges = [range(int(x[1]), int(x[2] or x[1]) + 1) if x else range(0) for x in spans]
-    if not (ranges and all(ranges)) or sum(map(len, ranges)) > _MAX_SEEDS:
-        raise ValueError(f"--seeds takes up to {_MAX_SEEDS:,} seeds, as 0,1,2 or 0-9; got {text!r}")
-    return [seed for each in ranges for seed in each]
-
-
-def _options(pairs: list[str] | None, parse: Callable[[str], Any] = _value) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for pair in pairs or []:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise ValueError(f"an option is written KEY=VALUE, got {pair!r}")
-        if key.strip() in options and parse is _values:
-            raise ValueError(f"{key} is varied twice; list its values once, with commas")
-        options[key.strip()] = parse(text.strip())
-    return options
-
-
-def _given(**flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
-
 
 def _import(modules: list[str] | None) -> None:
     for module in modules or []:
         importlib.import_module(module)
 
 
-def _load(name: str, env: str | None, env_options: list[str] | None) -> "Agent":
+def _load(
+    name: str, env: str | None, env_options: list[str] | None, rival: str | None = None
+) -> "Agent":
     from protoobject_policies.agent import random_agent
     from protoobject_policies.config import read_config
+    from protoobject_policies.suites.report import is_random
     from protoobject_policies.tasks.recipe import Recipe
 
-    if name != "random" or Path(name).exists():
-        return api.Agent.load(name).on(env, **_options(env_options))
+    if not is_random(name):
+        return api.Agent.load(name).on(env, **flags.options_in(env_options))
+    if env is None and rival is not None and not is_random(rival):
+        return random_agent(_load(rival, env, env_options).recipe.bare())
     if env is None:
         raise ValueError("say what to play at random: --env ID")
-    return random_agent(Recipe(read_config(env, {}).design.env, _options(env_options)))
+    return random_agent(Recipe(read_config(env, {}).design.env, flags.options_in(env_options)))
 
 
 @app.command()
@@ -163,10 +82,10 @@ def train(
     tensorboard: Annotated[
         bool, Option("--tensorboard", help="Also write the log for TensorBoard.")
     ] = False,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    env_option: EnvOptions = None,
-    imports: Imports = None,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
+    env_option: flags.EnvOptions = None,
+    imports: flags.Imports = None,
 ) -> None:
     """Train an agent, or a folder of them. Run the same command again to resume."""
     from protoobject_policies.files import user_path
@@ -182,10 +101,10 @@ def train(
         out, sources = first, [str(first.absolute())]
     out = user_path(out)
     _import(imports)
-    given = _given(generations=generations, minutes=minutes, steps=steps, seed=seed)
-    given |= _given(population=population, episodes=episodes, optimizer=optimizer)
-    given, env_options = _options(changes) | given, _options(env_option)
-    where = _given(workers=workers, scheduler=scheduler)
+    given = flags.given(generations=generations, minutes=minutes, steps=steps, seed=seed)
+    given |= flags.given(population=population, episodes=episodes, optimizer=optimizer)
+    given, env_options = flags.options_in(changes) | given, flags.options_in(env_option)
+    where = flags.given(workers=workers, scheduler=scheduler)
     if is_resumed and (first / PLAN).is_file():
         if out.resolve() != first.resolve():
             raise ValueError(f"{first} resumes where it is; leave --out away")
@@ -205,8 +124,8 @@ def train(
     api.train_suite(
         sources,
         out,
-        seeds=None if seeds is None else _seeds(seeds),
-        vary=_options(vary, _values),
+        seeds=None if seeds is None else flags.seeds_in(seeds),
+        vary=flags.options_in(vary, flags.values_in),
         changes=given | {f"env_options.{key}": value for key, value in env_options.items()},
         start=start,
         imports=imports or (),
@@ -218,25 +137,27 @@ def train(
 
 @app.command()
 def evaluate(
-    agents: Annotated[list[str], Argument(help=f"{_AGENT} Or folders of runs, or random.")],
-    env: Env = None,
-    episodes: Episodes = 100,
-    form: Format = Form.TEXT,
-    as_json: Json = False,
-    scale: Scale = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    env_option: EnvOptions = None,
-    imports: Imports = None,
+    agents: Annotated[
+        list[str], Argument(help=f"{flags.AGENT_HELP} Or folders of runs, or random.")
+    ],
+    env: flags.Env = None,
+    episodes: flags.Episodes = 100,
+    form: flags.Format = Form.TEXT,
+    as_json: flags.Json = False,
+    scale: flags.Scale = None,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
+    env_option: flags.EnvOptions = None,
+    imports: flags.Imports = None,
 ) -> None:
     """Score an agent on test seeds, or folders of runs by their interquartile mean."""
     from protoobject_policies.suites.closing import agents_table
     from protoobject_policies.suites.runs import is_suite
 
     _import(imports)
-    form, where = Form.JSON if as_json else form, _given(workers=workers, scheduler=scheduler)
+    form, where = Form.JSON if as_json else form, flags.given(workers=workers, scheduler=scheduler)
     if len(agents) > 1 or is_suite(agents[0]):
-        options = {"scale": scale, "env": env, "env_options": _options(env_option), **where}
+        options = {"scale": scale, "env": env, "env_options": flags.options_in(env_option), **where}
         print(api.evaluate_suite(*agents, episodes=episodes, **options).table(form))
         return
     result = api.evaluate(_load(agents[0], env, env_option), episodes, **where)
@@ -246,47 +167,45 @@ def evaluate(
 @app.command()
 def compare(
     agents: Annotated[list[str], Argument(help="Two agents; or folders of runs, and random.")],
-    env: Env = None,
-    episodes: Episodes = 100,
-    form: Format = Form.TEXT,
-    as_json: Json = False,
-    scale: Scale = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    env_option: EnvOptions = None,
-    imports: Imports = None,
+    env: flags.Env = None,
+    episodes: flags.Episodes = 100,
+    form: flags.Format = Form.TEXT,
+    as_json: flags.Json = False,
+    scale: flags.Scale = None,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
+    env_option: flags.EnvOptions = None,
+    imports: flags.Imports = None,
 ) -> None:
     """Compare two agents by a Mann-Whitney U test, or methods by the probability of improvement."""
+    from protoobject_policies.rollouts.evaluation import evaluate_each
     from protoobject_policies.suites.closing import agents_table
     from protoobject_policies.suites.runs import is_suite
 
     _import(imports)
-    form = Form.JSON if as_json else form
-    options: dict[str, Any] = {
-        "episodes": episodes,
-        "env": env,
-        "env_options": _options(env_option),
-    }
-    options |= _given(workers=workers, scheduler=scheduler)
+    form, where = Form.JSON if as_json else form, flags.given(workers=workers, scheduler=scheduler)
     if len(agents) != 2 or any(map(is_suite, agents)):
-        print(api.compare_suites(*agents, scale=scale, **options).table(form))
+        options = {"scale": scale, "env": env, "env_options": flags.options_in(env_option), **where}
+        print(api.compare_suites(*agents, episodes=episodes, **options).table(form))
         return
-    runs = api.evaluate_suite(*agents, **options).runs
-    print(agents_table([(run.agent, run.evaluation) for run in runs], form))
+    both = [_load(name, env, env_option, rival) for name, rival in (agents, agents[::-1])]
+    print(
+        agents_table([*zip(agents, evaluate_each(both, 2, episodes, **where), strict=True)], form)
+    )
 
 
 @app.command()
 def watch(
-    agent: AgentName,
+    agent: flags.AgentName,
     out: Annotated[Path | None, Option(help="A .gif or .mp4; with --history, a .png.")] = None,
     history: Annotated[
         bool, Option("--history", help="Show a run's segmentation over its generations.")
     ] = False,
-    env: Env = None,
+    env: flags.Env = None,
     seed: Annotated[int, Option(min=0, help="The episode's seed.")] = 0,
     steps: Annotated[int | None, Option(help="How far into the episode to go.")] = None,
-    env_option: EnvOptions = None,
-    imports: Imports = None,
+    env_option: flags.EnvOptions = None,
+    imports: flags.Imports = None,
 ) -> None:
     """Record an episode, with each object's weight in the decision, the action and the score."""
     _import(imports)
@@ -294,40 +213,40 @@ def watch(
         raise ValueError("--history shows a run in its own environment")
     out = out or Path("history.png" if history else "agent.gif")
     if history:
-        api.watch_history(agent, out, seed, **_given(steps=steps))
+        api.watch_history(agent, out, seed, **flags.given(steps=steps))
     else:
-        api.watch(_load(agent, env, env_option), out, seed, **_given(steps=steps))
+        api.watch(_load(agent, env, env_option), out, seed, **flags.given(steps=steps))
     print(out)
 
 
 def _vision(
-    agent: str | None, plain: bool, crop: Any, size: Any, **flags: Any
+    agent: str | None, plain: bool, crop: Any, size: Any, **others: Any
 ) -> tuple[dict[str, Any], bool]:
     """The extractor's options, and whether to calibrate the rest."""
     from protoobject_policies.pictures.sources import agent_options
 
-    options = (agent_options(agent) if agent else {}) | _given(crop=crop, size=size, **flags)
+    options = (agent_options(agent) if agent else {}) | flags.given(crop=crop, size=size, **others)
     return options, not (plain or agent)
 
 
 @app.command()
 def segment(
-    source: Source,
+    source: flags.Source,
     out: Annotated[Path, Option(help="The picture, a .png.")] = Path("segments.png"),
     frame: Annotated[
         int | None, Option(help="By default a file's first, or the 100th of random play.")
     ] = None,
-    plain: Plain = False,
-    crop: Crop = None,
-    size: Size = None,
-    bits: Bits = None,
+    plain: flags.Plain = False,
+    crop: flags.Crop = None,
+    size: flags.Size = None,
+    bits: flags.Bits = None,
     connectivity: Annotated[int | None, Option(help="4 or 8.")] = None,
-    min_side: MinSide = None,
-    agent: Eyes = None,
+    min_side: flags.MinSide = None,
+    agent: flags.Eyes = None,
     rows: Annotated[int, Option(min=0, help="The most objects to list.")] = 40,
-    seed: PlaySeed = 0,
-    env_option: EnvOptions = None,
-    imports: Imports = None,
+    seed: flags.PlaySeed = 0,
+    env_option: flags.EnvOptions = None,
+    imports: flags.Imports = None,
 ) -> None:
     """Show what the calibrated wrapper sees, as a numbered picture and a table."""
     from protoobject_policies.files import output_path, user_path
@@ -340,33 +259,37 @@ def segment(
     options, calibrate = _vision(
         agent, plain, crop, size, bits=bits, connectivity=connectivity, min_side=min_side
     )
-    seen = segment.look(source, options, frame, seed, _options(env_option), calibrate)
+    seen = segment.look(source, options, frame, seed, flags.options_in(env_option), calibrate)
     segment.save_picture(seen, out, rows)
     print(f"{segment.table(seen, rows)}\n{out}")
 
 
 @app.command()
 def extract(
-    source: Source,
+    source: flags.Source,
     out: Annotated[Path, Option(metavar="FILE.csv", help="The table.")],
     video: Annotated[Path | None, Option(help="Also a .mp4 or .gif of numbered boxes.")] = None,
     frames: Annotated[
         int | None, Option(help="By default all of a file's, or 1,000 of random play.")
     ] = None,
-    plain: Plain = False,
-    crop: Crop = None,
-    size: Size = None,
-    bits: Bits = None,
-    min_side: MinSide = None,
-    agent: Eyes = None,
-    seed: PlaySeed = 0,
-    env_option: EnvOptions = None,
-    imports: Imports = None,
+    plain: flags.Plain = False,
+    crop: flags.Crop = None,
+    size: flags.Size = None,
+    bits: flags.Bits = None,
+    min_side: flags.MinSide = None,
+    agent: flags.Eyes = None,
+    seed: flags.PlaySeed = 0,
+    env_option: flags.EnvOptions = None,
+    imports: flags.Imports = None,
 ) -> None:
     """Track the objects, and write a row for each in each frame: id, pixel box and descriptors."""
     _import(imports)
     options, calibrate = _vision(agent, plain, crop, size, bits=bits, min_side=min_side)
-    play: dict[str, Any] = {"frames": frames, "seed": seed, "env_options": _options(env_option)}
+    play: dict[str, Any] = {
+        "frames": frames,
+        "seed": seed,
+        "env_options": flags.options_in(env_option),
+    }
     count, ids = api.extract(source, out, video, calibrate=calibrate, **play, **options)
     print(f"{out}: {ids:,} tracks in {count:,} frames")
 

@@ -94,6 +94,8 @@ def test_the_same_command_starts_nothing_but_a_changed_config_is_refused(home, t
             train_suite([home / "sides.toml"], folder, sigma=0.3, **options)
     with pytest.raises(ValueError, match="use a new directory"):
         train_suite([home / "sides.toml"], folder, seeds=[0])
+    with pytest.raises(ValueError, match="is a run of"):
+        train_suite(["car-racing"], folder, vary={"policy.k": [1]}, seeds=[0])
 
 
 def test_one_failed_run_does_not_stop_the_others(home, tmp_path):
@@ -236,6 +238,14 @@ def test_two_agents_keep_the_u_test_in_any_table(home, form):
     assert (f"p = {p:.3g}" if form == "markdown" else str(p)) in call(
         "compare", *runs, *FEW, "--format", form
     )
+
+
+def test_two_agents_may_be_from_other_ids_or_random(home):
+    run = find_runs(home / "a")[0]
+    assert json.loads(call("compare", run, run, *FEW, "--json"))["p"] == 1
+    assert json.loads(call("compare", "random", run, *FEW, "--json"))["a"]["env"] == "toys:Sides-v0"
+    drivers = ["car-racing", "car-racing-v3", "--env", "CarRacing-v0", "--episodes", 1]
+    assert call("compare", *drivers, "--workers", 1).count("on CarRacing-v0") == 2
 
 
 def test_places_are_safe_and_distinct():

@@ -24,6 +24,7 @@ SPACES = [
 def test_any_outputs_give_a_valid_action(space, levels):
     actions, rng = ActionMap(space, levels), np.random.default_rng(0)
     made = [actions(rng.normal(0, s, actions.size).astype(np.float32)) for s in [1, 1e4] * 20]
+    made += [actions.best(rng.normal(0, s, actions.size).astype(np.float32)) for s in (1, 1e4)]
     assert all(space.contains(action) for action in made)
     assert len({str(action) for action in made}) > 1
 
@@ -48,6 +49,7 @@ def test_levels():
     levelled = ActionMap(SPACES[0], 3)
     assert levelled(np.float32([1, 0, 0, 0, 1, 0, 0, 0, 1])).tolist() == [-1, 0.5, 1]
     assert levelled(levelled.choices_for([0.2, 0.1, 0.8])).tolist() == [0, 0, 1]
+    assert levelled.best(np.float32([9, 9, 0, 0, 0, 0, 0, 0, 9])) == pytest.approx([-0.5, 0.5, 1])
     assert ActionMap(SPACES[1], 3).is_normal and not levelled.is_normal  # One has no bounds.
 
 

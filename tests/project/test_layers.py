@@ -12,7 +12,7 @@ LAYERS = {
     "policies/protoobject_policies": (
         "signals errors options files names spaces formulas values migrations policies tasks "
         "agent rollouts training evolution ppo general config experiment suites pictures saccades "
-        "encoder sb3 cli __main__"
+        "encoder sb3 flags cli __main__"
     ),
 }
 

@@ -65,7 +65,7 @@ def _draw(axes: Axes, tasks: Logs, x: str, colour: tuple) -> None:
                 value,
                 "-" if marker else ":",
                 color=colour,
-                marker=marker * (len(at) < 20),
+                marker=(marker or "x") * (len(at) < (20 if marker else 2)),
                 ms=3,
             )
             axes.fill_between(at, low, high, color=colour, alpha=0.2 if marker else 0.08, lw=0)

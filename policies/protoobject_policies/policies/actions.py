@@ -13,6 +13,7 @@ from gym_protoobjects.jit import kernel
 
 # tanh only reaches a bound at infinity, so an action on a bound is approached to within this share.
 _SATURATION = 0.995
+_BLEND_TEMPERATURE = 0.5
 
 
 @kernel()
@@ -101,6 +102,16 @@ class ActionMap:
         if outputs.shape != (self.size,):
             raise ValueError(f"expected {self.size} outputs, got shape {outputs.shape}")
         return self._convert(outputs)
+
+    def best(self, outputs: NDArray) -> Any:
+        """As a call, but a `Box` of floats takes a weighted mean of its levels, which is smooth."""
+        if not (self._levels.size and self._levels.dtype.kind == "f"):
+            return self(outputs)
+        scores = outputs.reshape(self._levels.shape) / _BLEND_TEMPERATURE
+        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+        blend = (weights * self._levels).sum(axis=1) / weights.sum(axis=1)
+        blend = blend.astype(self._levels.dtype).clip(self._levels[:, 0], self._levels[:, -1])
+        return blend.reshape(self.space.shape)
 
     def noise(self, rng: np.random.Generator) -> NDArray[np.float64]:
         """Return what to add to outputs so that their action is a draw from their distribution.

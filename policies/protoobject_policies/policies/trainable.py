@@ -114,9 +114,10 @@ class TrainablePolicy(Policy):
         self.record = self.encode(observation)
         self.respond(self.record)
         self.drawn = self.outputs
-        if self.temperature:
-            noise = self.actions.noise(self._rng)
-            self.drawn = self.outputs + self.temperature * self.spread * noise
+        if not self.temperature:
+            return self.actions.best(self.outputs)
+        noise = self.actions.noise(self._rng)
+        self.drawn = self.outputs + self.temperature * self.spread * noise
         return self.actions(self.drawn)
 
     def weigh(self, observation: Any) -> NDArray:

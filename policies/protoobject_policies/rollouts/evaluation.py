@@ -25,6 +25,7 @@ from protoobject_policies.tasks.open_game import OpenGame
 from protoobject_policies.tasks.recipe import Recipe
 
 _FLOOR_SECONDS = 3
+_LARGE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -122,16 +123,23 @@ def evaluate_each(
     """`evaluate` each of `count` agents, on one set of workers."""
     if not 1 <= episodes <= len(seeds.TEST):
         raise ValueError(f"episodes must be from 1 to {len(seeds.TEST):,}, got {episodes}")
-    results, hidden = [], None if progress else True
+    results, hidden, player = [], None if progress else True, None
     with (
         open_pool(workers, scheduler, executor) as pool,
         tqdm(total=count * episodes, unit="episode", leave=False, disable=hidden) as bar,
     ):
         for agent in map(for_testing, agents):
-            player, params = Player(agent, pool, DEFAULT_TIMEOUT), agent.get_params()
+            player, params = player or Player(agent, pool, DEFAULT_TIMEOUT), agent.get_params()
+            player.change(agent)
             job = partial(_play_whole, cutoff=player.limited(cutoffs.TEST))
             chosen = [Episode(params, seed) for seed in seeds.TEST[:episodes]]
-            played = Outcomes.of(player.run(job, chosen, bar.update), 1)
+            # Each task carries the agent. For a large one, a first round shows how many episodes
+            # can share a task.
+            first = pool.workers() if params.nbytes > _LARGE_BYTES else episodes
+            parts = filter(None, (chosen[:first], chosen[first:]))
+            played = Outcomes.of(
+                [x for part in parts for x in player.timed(job, part, bar.update)], 1
+            )
             seen = played.tokens.sum() / played.steps.sum()
             results.append(Evaluation(agent.recipe.id, played.score[0], seen))
     return results

@@ -64,7 +64,7 @@ class Player:
 
     Attributes:
         budget: Every episode is counted against it.
-        episode_seconds: How long an episode took in the latest `play`, which sizes the next tasks.
+        episode_seconds: How long an episode took when last `timed`, which sizes the next tasks.
     """
 
     def __init__(self, agent: Agent, pool: Pool, timeout: float) -> None:
@@ -100,10 +100,7 @@ class Player:
         self, episodes: list[Episode], cutoff: Cutoff, progress: Progress | None = None
     ) -> list[Outcome]:
         """Return the outcome of each episode, in order."""
-        started = time.monotonic()
-        outcomes = self.run(partial(play, cutoff=self.limited(cutoff)), episodes, progress)
-        busy = min(len(episodes), max(1, self._workers))
-        self.episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
+        outcomes = self.timed(partial(play, cutoff=self.limited(cutoff)), episodes, progress)
 
         def replay(indices: list[int], limits: Cutoff) -> list[Outcome]:
             job = partial(play, cutoff=self.limited(limits))
@@ -114,6 +111,20 @@ class Player:
         except OutOfBudget as stop:
             stop.finished = tuple(outcomes)
             raise
+
+    def timed(
+        self, job: Job, episodes: list[Episode], progress: Progress | None = None
+    ) -> list[Any]:
+        """As `run`, and note how long an episode took."""
+        started = time.monotonic()
+        results = self.run(job, episodes, progress)
+        busy = min(len(episodes), max(1, self._workers))
+        self.episode_seconds = (time.monotonic() - started) * busy / len(episodes) or math.inf
+        return results
+
+    def change(self, agent: Agent) -> None:
+        """Play another agent from now on, on the same workers."""
+        self._agent, self._pickled_agent, self.episode_seconds = agent, b"", math.inf
 
     def limited(self, cutoff: Cutoff) -> Cutoff:
         """Return `cutoff` with the limits of the budget and the timeout added."""

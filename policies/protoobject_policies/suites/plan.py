@@ -60,9 +60,9 @@ def plan(
     if start is not None and user_path(start).exists():
         start = user_path(start).absolute()
 
-    tasks = [_named(source) for source in sources]
+    tasks = [_anchored(source) for source in sources]
     choices = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
-    task_names = _distinct([name for name, _ in tasks]) if len(tasks) > 1 else [""]
+    task_names = _distinct([*map(_short, tasks)]) if len(tasks) > 1 else [""]
     choice_names = _distinct([",".join(f"{k}={x}" for k, x in c.items()) for c in choices])
     return [
         Job(
@@ -74,18 +74,20 @@ def plan(
         )
         for seed in axes["seeds"]
         for choice_name, choice in zip(choice_names, choices, strict=True)
-        for task_name, (_, source) in zip(task_names, tasks, strict=True)
+        for task_name, source in zip(task_names, tasks, strict=True)
     ]
 
 
-def _named(source: AnyPath) -> tuple[str, str]:
-    """A source's short name, and the source as any working directory finds it."""
+def _anchored(source: AnyPath) -> str:
+    """The source as any working directory finds it."""
     path = locate(source)
     if path and path.is_dir():
         raise ValueError(f"{path} is a run, and no config or id that a suite could begin from")
-    if path is None:
-        return str(source).rpartition(":")[2].rpartition("/")[2], str(source)
-    return path.stem, str(source if path.parent == PRESETS else path.absolute())
+    return str(path.absolute() if path and path.parent != PRESETS else source)
+
+
+def _short(source: str) -> str:
+    return re.split(r"[:/\\]", source)[-1].removesuffix(".toml")
 
 
 def _distinct(texts: Sequence[str]) -> list[str]:
@@ -124,6 +126,10 @@ def write_plan(folder: Path, jobs: Sequence[Job]) -> None:
             f"{folder} holds runs such as {known[0].place}, and these would be like "
             f"{jobs[0].place}; use a new directory"
         )
+    sources = {job.place: job.source for job in known}
+    for job in jobs:
+        if _short(other := sources.get(job.place, job.source)) != _short(job.source):
+            raise ValueError(f"{folder / job.place} is a run of {other}; use a new directory")
     merged = {job.place: job for job in [*known, *jobs]}
     runs = [job._asdict() | {"changes": encode(job.changes)} for job in merged.values()]
     folder.mkdir(parents=True, exist_ok=True)

@@ -96,6 +96,11 @@ class Results:
         return self.table()
 
 
+def is_random(name: AnyPath) -> bool:
+    """Whether a name stands for random play. A user's own run of that name comes first."""
+    return name == RANDOM and not Path(RANDOM).exists()
+
+
 def evaluate_suite(
     *sources: AnyPath,
     episodes: int = 100,
@@ -116,9 +121,9 @@ def evaluate_suite(
         env_options: Added to the environment's options.
         **where: `workers`, `scheduler`, `executor` and `progress`, as for `evaluate`.
     """
-    chance = [name for name in sources if name == RANDOM and not Path(RANDOM).exists()]
+    chance = [name for name in sources if is_random(name)]
     folders = [name for name in sources if name not in chance and find_runs(name)]
-    methods: dict[str, dict[str, list[Any]]] = {**group_runs(folders)} if folders else {}
+    methods: dict[str, dict[str, list[Any]]] = {**group_runs(folders)}
     for name in sources:
         if name not in [*chance, *folders]:
             methods[str(name)] = {task_of(Agent.load(name).recipe.id): [name]}
@@ -126,8 +131,9 @@ def evaluate_suite(
     tasks = {task: each[0] for by_task in methods.values() for task, each in by_task.items()}
     if not tasks:
         raise ValueError("random play needs an environment, or runs to take the tasks from")
-    if env and len(tasks) > 1:
+    if env and any(len(by_task) > 1 for by_task in methods.values()):
         raise ValueError(f"these runs are on {len(tasks)} tasks, which one id cannot stand for")
+    tasks = dict([*tasks.items()][:1]) if env else tasks
     known = known_scale(tasks, scale) if len(tasks) > 1 else None
 
     def load(name: AnyPath) -> Agent:
@@ -140,16 +146,16 @@ def evaluate_suite(
         yield from (load(run) for *_, run in entries)
         yield from (random_agent(load(tasks[task]).recipe.bare()) for task in floors)
 
-    entries_ = [*entries, *((RANDOM, task, RANDOM) for task in floors)]
-    tested = evaluate_each(agents(), len(entries_), episodes, **where)
+    players = [*entries, *((RANDOM, task, RANDOM) for task in floors)]
+    tested = evaluate_each(agents(), len(players), episodes, **where)
     runs = [
         Scored(method, task_of(env or task), str(run), result)
-        for (method, task, run), result in zip(entries_, tested, strict=True)
+        for (method, task, run), result in zip(players, tested, strict=True)
     ]
     unit, meaning = known or (_own_scale(runs), "0 for random play and 1 for the best run here")
     runs = runs if chance else runs[: len(entries)]
     lines = [x for method, by in _means(runs).items() for x in _scores(method, by, unit)]
-    notes = [f"A run's score is its mean on {episodes} test episodes."]
+    notes = [f"A run's score is its mean on test seeds 0 to {episodes - 1}."]
     notes += [f"Over all tasks, scores are scaled: {meaning}."] * (len(tasks) > 1)
     notes += _cautions(runs[: len(entries)], folders)
     return Results(lines, runs, notes)

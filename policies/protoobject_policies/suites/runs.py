@@ -59,11 +59,9 @@ def group_runs(folders: Sequence[AnyPath]) -> Methods:
         for run in runs:
             groups[_values(run, within)].append(run)
         for members in groups.values():
-            tasks = methods[
-                _unused(_label(folder, members, within, everywhere, folders), methods)
-            ] = {}
+            label = _unused(_label(folder, members, within, everywhere, folders), methods)
             for run in members:
-                tasks.setdefault(run.task, []).append(run.path)
+                methods.setdefault(label, {}).setdefault(run.task, []).append(run.path)
     return methods
 
 
