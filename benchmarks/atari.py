@@ -81,7 +81,7 @@ def print_table(games: dict[str, list[Any]]) -> None:
         for name in PEERS.values()
     )
     ours = "{:.2f} ({:.2f} to {:.2f})".format(*interquartile_mean([*scaled.values()]))
-    print(f"| Interquartile mean | | {ours} | {peers} | |")
+    print(f"| Interquartile mean | | {ours.removesuffix(' (nan to nan)')} | {peers} | |")
 
 
 def main(folder: Path, seed: list[int] | None = None) -> None:

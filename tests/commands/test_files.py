@@ -12,7 +12,7 @@ from PIL import Image
 
 import toys
 from gym_protoobjects import ProtoObjectExtractor
-from protoobject_policies import Agent, cli
+from protoobject_policies import Agent, flags
 from protoobject_policies.pictures import figures, media
 
 SHAPES = np.kron(np.random.default_rng(0).integers(2, size=(4, 6)), np.ones((4, 4), int))
@@ -88,7 +88,7 @@ def test_the_users_run_comes_before_a_shipped_agent_of_its_name(tmp_path, monkey
     [("FALSE", False), ("None", None), ("(8, 9)", (8, 9)), ("1e3", 1000), ("160x120", "160x120")],
 )
 def test_an_option_as_people_type_it(text, value):
-    assert cli._options([f"key = {text}"]) == {"key": value}
+    assert flags.options_in([f"key = {text}"]) == {"key": value}
 
 
 @pytest.mark.parametrize("damage", ["*.nbi", "*.nbc", "full"])

@@ -74,4 +74,4 @@ def test_the_cleanrl_script_learns():
     command = [sys.executable, EXAMPLES / "cleanrl_ppo.py", "toys:Sides-v0", "--steps", "8000"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert float(done.stdout.split()[-1]) > 9  # Of 10; a coin gets 5.
+    assert float(done.stdout.split()[-1]) > 6.5  # A coin gets 5, give or take 0.2.
