@@ -124,7 +124,7 @@ def test_random_stacks_of_wrappers_play_step_for_step(block, tmp_path):
     [
         (1, [2, (3,)]),
         {1: "a", "$": None},
-        {"a", "b"},
+        {2, 1},
         np.arange(6, dtype=np.uint8).reshape(2, 3),
         np.zeros((0, 2), np.float32),
         np.float32(0.1),
