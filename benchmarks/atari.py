@@ -24,6 +24,7 @@ from protoobject_policies.suites.scales import ATARI, read_scale
 from protoobject_policies.training.directory import read_log
 
 EPISODES = 20
+SCALE = read_scale(ATARI)
 RECORD = Path(__file__).with_name("atari-scores.json")
 PEERS = {"ppo_1M": "Pixel PPO", "iqn_1M": "IQN", "dreamerv3_1M": "DreamerV3"}
 with Path(__file__).with_name("atari-published.csv").open() as file:
@@ -34,7 +35,7 @@ with Path(__file__).with_name("atari-published.csv").open() as file:
 
 
 def normalised(game: str, score: float) -> float:
-    low, high = read_scale(ATARI)[game]
+    low, high = SCALE[game]
     return (score - low) / (high - low)
 
 

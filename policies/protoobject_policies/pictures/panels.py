@@ -9,19 +9,18 @@ from numpy.typing import NDArray
 from gym_protoobjects import FEATURES, Stages
 from gym_protoobjects.vision.drawing import ATTENTION, OUTLINE, enlarge
 
-PANEL_HEIGHT = 192  # Pixels, at least.
 _CAPTION_HEIGHT, _GAP = 20, 4
 _BACKGROUND, _INK, _FAINT = 32, (235, 235, 235), (150, 150, 150)
 _FONT, _NUMBER_SIZE, _CAPTION_SIZE = cv2.FONT_HERSHEY_SIMPLEX, 0.36, 0.42
 
 
-def panel(picture: NDArray, height: int = PANEL_HEIGHT) -> NDArray:
+def panel(picture: NDArray, height: int) -> NDArray:
     """Enlarge a picture by a whole factor, to at least `height`."""
     zoom = -(-height // len(picture))
     return enlarge(picture, (zoom * picture.shape[0], zoom * picture.shape[1]))
 
 
-def stage_panels(stages: Stages, height: int = PANEL_HEIGHT) -> dict[str, NDArray]:
+def stage_panels(stages: Stages, height: int) -> dict[str, NDArray]:
     """Return the first three of the paper's four panels."""
     pictures = {
         "frame": stages.frame,

@@ -1,6 +1,7 @@
 """An agent at play, and how its vision changed over a run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, cast
 
 import gymnasium as gym
@@ -35,9 +36,10 @@ def watch(agent: Agent, out: AnyPath, seed: int = 0, steps: int = VALIDATION_STE
     """
     with _open(agent) as env:
         board, name = cast(Scoreboard, Scoreboard.under(env)), decision.action_names(env)
+        weigh = partial(decision.weighed, agent, env)
 
         def frames() -> Iterator[NDArray]:
-            for step, (views, action) in enumerate(_play(agent, env, seed, steps)):
+            for step, (views, action) in enumerate(_play(agent, env, seed, steps, weigh)):
                 status = f"score {round(board.score, 2):,g}   step {step:,}"
                 yield decision.composed(views, status, f"action {name(action)}")
 
@@ -56,7 +58,7 @@ def watch_history(directory: AnyPath, out: AnyPath, seed: int = 0, steps: int = 
     picks = np.unique(np.linspace(0, len(history) - 1, _SNAPSHOTS).round().astype(int))
     rows = []
     with _open(agent) as env:
-        actions = [action for _, action in _play(agent, env, seed, steps)]
+        actions = [action for _, action in _play(agent, env, seed, steps, lambda _: None)]
         for generation in np.array(list(history))[picks].tolist():
             agent.set_params(history[generation])
             agent.reset(seed)
@@ -77,16 +79,16 @@ def _open(agent: Agent) -> gym.Env:
 
 
 def _play(
-    agent: Agent, env: gym.Env, seed: int, steps: int
-) -> Iterator[tuple[dict[str, NDArray], Any]]:
-    """Yield what was weighed and the action, while the environment still shows that frame."""
+    agent: Agent, env: gym.Env, seed: int, steps: int, look: Callable[[Any], Any]
+) -> Iterator[tuple[Any, Any]]:
+    """Yield `look(observation)` and the action, while the environment still shows that frame."""
     if steps < 1:
         raise ValueError(f"steps must be at least 1, got {steps}")
     observation, board = env.reset(seed=seed)[0], cast(Scoreboard, Scoreboard.under(env))
     agent.reset(seed)
     for _ in range(steps):
-        views = decision.weighed(agent, env, observation)
-        yield views, (action := agent.act(observation))
+        seen = look(observation)
+        yield seen, (action := agent.act(observation))
         observation, _, terminated, truncated, _ = env.step(action)
         if terminated or truncated:
             if truncated or not (resumed := board.goes_on(env)):
