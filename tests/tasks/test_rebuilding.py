@@ -291,3 +291,18 @@ def test_an_atari_seed_that_was_loaded_before_plays_the_same(game):
     opened, plain = OpenGame(recipe), recipe.make()
     for seed in (1, 2, 1, 2):
         assert data_equivalence(episode(opened.fresh(), seed), episode(plain, seed), exact=True)
+
+
+def test_one_load_gives_each_seed_its_own_sticky_actions_and_repeats_them():
+    opened = OpenGame(Recipe("ALE/Boxing-v5"), one_load=True)
+
+    def memory_after_zigzag(seed):
+        env = opened.fresh()
+        env.reset(seed=seed)
+        for step in range(60):
+            env.step(2 + step % 4)
+        return env.unwrapped.ale.getRAM().tobytes()
+
+    ends = [*map(memory_after_zigzag, range(12))]
+    assert len(set(ends)) >= 11
+    assert memory_after_zigzag(3) == ends[3]

@@ -92,7 +92,7 @@ class _Stream:
     def __init__(self, setup: Cast, number: int, place: Place) -> None:
         self._setup, self._number = setup, number
         self._policy = cast(TrainablePolicy, setup.agent.policy)
-        self._game = OpenGame(setup.agent.recipe, few_loads=True)
+        self._game = OpenGame(setup.agent.recipe, one_load=True)
         self._episode, self._memory = place.episode, place.memory
         self.seed = 0
         self._gaps: list[int] = []

@@ -11,7 +11,7 @@ from protoobject_policies.tasks.reading import layers_of
 from protoobject_policies.tasks.recipe import Recipe
 from protoobject_policies.tasks.scoreboard import Scoreboard
 
-_FEW_SEEDS = 2
+_OFFSETS = 256  # With only a few, a policy learns by heart which of its actions will stick.
 _LOADED_SEEDS = 1024  # Each takes about 8 kB.
 
 
@@ -23,12 +23,12 @@ class OpenGame:
 
     Args:
         recipe: The task.
-        few_loads: Lets an Atari game share its random stream among seeds, which spares nearly all
-            loading. The seeds then differ in the wrappers' and the policy's draws.
+        one_load: Spares an Atari game its loading. The seed then chooses where to start in one
+            random stream, and the episode is not the one that `reset` would give for that seed.
     """
 
-    def __init__(self, recipe: Recipe, few_loads: bool = False) -> None:
-        self._recipe, self._few_loads = recipe, few_loads
+    def __init__(self, recipe: Recipe, one_load: bool = False) -> None:
+        self._recipe, self._one_load = recipe, one_load
         self._env: gym.Env | None = None
         self._open()
 
@@ -36,7 +36,7 @@ class OpenGame:
         self._game = game = self._recipe.make_game()
         self.close = weakref.finalize(self, game.close)
         if descends_from(game.unwrapped, "AtariEnv"):
-            _remember_loads(game.unwrapped, self._few_loads)
+            _remember_loads(game.unwrapped, self._one_load)
 
     def fresh(self) -> gym.Env:
         """Return the wrapped environment, with a `Scoreboard` around the game."""
@@ -57,8 +57,8 @@ def _forgets(env: gym.Env) -> bool:
     )
 
 
-def _remember_loads(atari: Any, few: bool) -> None:
-    """A seeded reset loads the ROM again, which costs 250 steps. Do that once for each seed."""
+def _remember_loads(atari: Any, once: bool) -> None:
+    """A seeded reset loads the ROM again, which costs 250 steps. Do that once, or once a seed."""
     ale, load = atari.ale, atari.load_game
 
     @lru_cache(maxsize=_LOADED_SEEDS)
@@ -69,6 +69,11 @@ def _remember_loads(atari: Any, few: bool) -> None:
 
     def load_game() -> None:
         seed = ale.getInt("random_seed")
-        ale.restoreState(loaded(seed % _FEW_SEEDS if few else seed))
+        ale.restoreState(loaded(0 if once else seed))
+        if once:
+            start = ale.cloneState(include_rng=False)
+            for _ in range(seed % _OFFSETS):
+                ale.act(0)
+            ale.restoreState(start)
 
     atari.load_game = load_game
