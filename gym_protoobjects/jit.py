@@ -1,5 +1,6 @@
 """The one decorator that turns a function over plain arrays into a compiled kernel."""
 
+import gc
 import hashlib
 import os
 import re
@@ -22,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 DEBUG = "PROTOOBJECTS_DEBUG"
 _IMPORT = re.compile(r"^from (\w+)\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _PACKAGES = ("gym_protoobjects", "protoobject_policies")
+_SETTINGS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     warnings.warn(f"some kernels cannot run under NUMBA_DISABLE_JIT; use {DEBUG}", stacklevel=1)
@@ -69,6 +71,34 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
+class _Kernel(CPUDispatcher):
+    """Compiles without the garbage collector, whose passes over Numba's objects find nothing."""
+
+    for_kernels: Any = None
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What another kernel gets when it names this one."""
+        return numba.types.Dispatcher(self.for_kernels or self)
+
+    def compile(self, sig: Any) -> Any:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(sig)
+        finally:
+            if was_on:
+                gc.enable()
+
+
+class _Inner(CPUDispatcher):
+    """A private kernel as others call it, with no entry from Python and no cache of its own."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Numba would compile it anew for each constant that it is passed.
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
 class _Debuggable(CPUDispatcher):
     """Runs as Python if it is named, and is compiled for the kernels that call it."""
 
@@ -91,15 +121,18 @@ def kernel(**options: Any) -> Callable[[F], F]:
     Kernels check no bounds, unless `DEBUG` is set: their callers validate shapes first.
 
     Args:
-        **options: Passed on to `numba.njit`.
+        **options: As for `numba.njit`.
     """
 
     def decorate(function: F) -> F:
         if os.environ.get(DEBUG):
             checked = {"boundscheck": True, "fastmath": options.get("fastmath", False)}
-            settings = {"nopython": True, "error_model": "numpy", **checked}
-            return cast(F, _Debuggable(function, targetoptions=settings))
-        compiled: Any = numba.njit(**{"error_model": "numpy", **options})(function)
+            return cast(F, _Debuggable(function, targetoptions=_SETTINGS | checked))
+        settings = _SETTINGS | options
+        compiled: Any = _Kernel(function, targetoptions=settings)
+        if function.__name__.startswith("_"):
+            inner = settings | {"no_cpython_wrapper": True}
+            compiled.for_kernels = _Inner(function, targetoptions=inner)
         with suppress(RuntimeError, OSError):  # No folder is writable, or there is no source.
             compiled._cache = _Cache(function)
         return cast(F, compiled)

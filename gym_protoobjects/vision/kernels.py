@@ -5,7 +5,6 @@ others work on *runs*, stretches of one colour within a *band*, which is a row t
 identical rows below it. Game frames have far fewer runs than pixels.
 
 Indices are cast to unsigned (`at`) because Numba otherwise tests each one for a negative value.
-The stages share this module because Numba's cache does not notice edits to other files.
 """
 
 from typing import Any, NamedTuple
@@ -57,9 +56,7 @@ REGION: Any = np.dtype(
     ]
 )
 
-# Inlined, free of reference counting, and not callable from Python, which saves compile time.
-_INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_helper: Any = numba.njit(forceinline=True, error_model="numpy", **_INTERNAL)
+_helper = kernel(forceinline=True, _nrt=False)  # inlined, and free of reference counting
 
 
 # A palette's table, then the two arrays of `fixtures.paint_fixtures`. Each is empty if unused.
@@ -119,7 +116,7 @@ def _biases(filters: np.ndarray, tap: int) -> tuple:
 
 
 @_helper
-def convolve_1x1(frame: np.ndarray, index: int, filters: np.ndarray) -> tuple:
+def _convolve_1x1(frame: np.ndarray, index: int, filters: np.ndarray) -> tuple:
     """Convolve the `LANES` pixels that start at byte `index`."""
     red, green, blue = lanes.load_rgb(frame, index)
     rgb = _weigh(filters, RED, red, _biases(filters, TAPS_1X1))
@@ -127,7 +124,7 @@ def convolve_1x1(frame: np.ndarray, index: int, filters: np.ndarray) -> tuple:
 
 
 @_helper
-def convolve_3x3(rings: np.ndarray, rows: tuple, x: int, filters: np.ndarray) -> tuple:
+def _convolve_3x3(rings: np.ndarray, rows: tuple, x: int, filters: np.ndarray) -> tuple:
     """Convolve `LANES` pixels from column `x`, given where their three rows start in `rings`."""
     rgb = _biases(filters, TAPS_3X3)
     for channel in range(3):
@@ -144,7 +141,7 @@ def _marks(tables: Tables, y: int, stretch: int) -> int:
 
 
 @_helper
-def quantise(
+def _quantise(
     rgb: tuple, bits: int, tables: Tables, y: int, x: int, colours: np.ndarray, words: np.ndarray
 ) -> bool:
     """Keep the top `bits` bits of each channel, from column `x` on. Returns if a colour changed."""
@@ -189,7 +186,7 @@ def _feed_rings(
             if layer == 0:
                 rgb = lanes.load_rgb(frame, source + 3 * x)
             else:
-                rgb = convolve_3x3(rings, rows, x, filters[layer - 1])
+                rgb = _convolve_3x3(rings, rows, x, filters[layer - 1])
             for channel in range(3):
                 lanes.store(rings, (plane + channel) * rings.shape[1] + 1 + x, rgb[channel])
         for line in range(plane, plane + 3):  # The outermost columns repeat.
@@ -348,14 +345,14 @@ def scan(
                 ):
                     last_change[at(x // LANES)] = y
                 if lag <= y <= last_change[at(x // LANES)] + 2 * lag:
-                    rgb = convolve_3x3(rings, rows, x, filters[lag - 1])
-                    changed |= quantise(rgb, bits, tables, y - lag, x, colours, words)
+                    rgb = _convolve_3x3(rings, rows, x, filters[lag - 1])
+                    changed |= _quantise(rgb, bits, tables, y - lag, x, colours, words)
         else:
             for x in range(0, width, LANES):
                 redrawn = _marks(tables, y, x // LANES) & REDRAWN
                 if redrawn or _may_differ(frame, source + 3 * x, row_bytes):
-                    rgb = convolve_1x1(frame, source + 3 * x, filters)
-                    changed |= quantise(rgb, bits, tables, y, x, colours, words)
+                    rgb = _convolve_1x1(frame, source + 3 * x, filters)
+                    changed |= _quantise(rgb, bits, tables, y, x, colours, words)
         if changed:
             _end_band(runs, bands, upper, count, y - lag)
             upper, count = count, _add_band(runs, bands, upper, count, colours, words, connectivity)
