@@ -75,20 +75,15 @@ def rows() -> Iterator[Row]:
         "NumPy windows",
         seconds_per_step(TransformObservation(Replay(car), numpy_patches, None)),
     )
-    staggered = [car[i:] + car[:i] for i in range(BATCH)]
+    yield from vector_rows("CarRacing-v0", car)
+    yield from vector_rows("Seaquest", game_frames("Seaquest"))
+
+
+def vector_rows(name: str, frames: list[np.ndarray]) -> Iterator[Row]:
+    replays = [partial(Replay, frames[i:] + frames[:i]) for i in range(BATCH)]
     for form, max_objects in (("", None), (", padded", MAX_OBJECTS)):
-        twin = VectorProtoObjectObservation(
-            SyncVectorEnv([partial(Replay, frames) for frames in staggered], copy=False),
-            max_objects=max_objects,
-            params=extractor.get_params(),
-        )
-        each = SyncVectorEnv(
-            [partial(wrap, Replay(frames), max_objects=max_objects) for frames in staggered],
-            copy=False,
-        )
-        yield Row(
-            f"vector wrapper{form}, {BATCH} of CarRacing-v0",
-            seconds_per_step(twin),
-            "a wrapper on each",
-            seconds_per_step(each),
-        )
+        options = {"max_objects": max_objects, "params": make_extractor().get_params()}
+        twin = VectorProtoObjectObservation(SyncVectorEnv(replays), **options)
+        each = SyncVectorEnv([partial(ProtoObjectObservation, x(), **options) for x in replays])
+        title = f"vector wrapper{form}, {BATCH} of {name}"
+        yield Row(title, seconds_per_step(twin), "a wrapper on each", seconds_per_step(each), 1)

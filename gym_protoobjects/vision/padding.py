@@ -4,7 +4,7 @@ import numpy as np
 
 from gym_protoobjects.jit import kernel
 from gym_protoobjects.vision.checks import MAX_PIXELS
-from gym_protoobjects.vision.kernels import AREA
+from gym_protoobjects.vision.kernels import AREA, NUM_FEATURES
 
 AREA_STEP = 1 / MAX_PIXELS  # two different areas are further apart than this
 
@@ -45,6 +45,12 @@ def pad(objects: np.ndarray, padded: np.ndarray, mask: np.ndarray) -> int:
         mask[place] = 1
         place += 1
     return dropped
+
+
+def padded_form(objects: np.ndarray, size: int) -> tuple[dict[str, np.ndarray], int]:
+    """Return the entries "objects" and "mask", and how many objects did not fit."""
+    padded, mask = np.zeros((size, NUM_FEATURES), np.float32), np.zeros(size, np.int8)
+    return {"objects": padded, "mask": mask}, pad(objects, padded, mask)
 
 
 @kernel()

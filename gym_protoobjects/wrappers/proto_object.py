@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from gym_protoobjects.vision.checks import whole_number
 from gym_protoobjects.vision.extractor import ProtoObjectExtractor
 from gym_protoobjects.vision.flicker import MAX_FLICKER
-from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
-from gym_protoobjects.vision.padding import pad
+from gym_protoobjects.vision.kernels import FEATURES
+from gym_protoobjects.vision.padding import padded_form
 from gym_protoobjects.vision.stages import Stages
 from gym_protoobjects.wrappers.object_form import ObjectForm, check_max_objects, warn_of_overflow
 from gym_protoobjects.wrappers.pixels import PixelSource, Renderer
@@ -169,13 +169,10 @@ class ProtoObjectObservation(gym.ObservationWrapper, RecordConstructorArgs):
                 return objects
             entries = {"objects": objects}
         else:
-            padded = np.zeros((self.max_objects, NUM_FEATURES), np.float32)
-            mask = np.zeros(self.max_objects, np.int8)
-            self._dropped = pad(objects, padded, mask)
+            entries, self._dropped = padded_form(objects, self.max_objects)
             if self._dropped and not self._warned:
                 self._warned = True
                 warn_of_overflow(len(objects), self.max_objects)
-            entries = {"objects": padded, "mask": mask}
         for key in self._others:
             entries[key] = observation[key]
         return entries

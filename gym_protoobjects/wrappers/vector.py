@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from gym_protoobjects.vision.batch import BatchExtractor
 from gym_protoobjects.vision.kernels import FEATURES, NUM_FEATURES
-from gym_protoobjects.vision.padding import pad, pad_batch
+from gym_protoobjects.vision.padding import pad_batch, padded_form
 from gym_protoobjects.vision.stages import Stages
 from gym_protoobjects.wrappers.columns import FirstMember
 from gym_protoobjects.wrappers.object_form import ObjectForm, check_max_objects, warn_of_overflow
@@ -90,6 +90,8 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
         self._others = self._source.others if keep_others else {}
         self.single_observation_space = ObjectForm(FEATURES, self.max_objects, self._others).space()
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        # Gymnasium copies each batch of frames so that it may be kept. Ours is read at once.
+        self._spares_copy = isinstance(env, SyncVectorEnv | AsyncVectorEnv) and not self._others
         self._images: Any = None
         self._dropped = np.zeros(env.num_envs, np.int64)
         self._warned = False
@@ -154,9 +156,7 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
         image = self._source.image(observation[-1] if self._is_stacked else observation)
         entries = {"objects": (objects := self._extractor.members[index](image))}
         if self.max_objects is not None:
-            padded = np.zeros((self.max_objects, NUM_FEATURES), np.float32)
-            entries = {"objects": padded, "mask": np.zeros(self.max_objects, np.int8)}
-            pad(objects, *entries.values())
+            entries = padded_form(objects, self.max_objects)[0]
         elif not self._others:
             return objects
         return entries | {key: observation[key] for key in self._others}
@@ -174,9 +174,20 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
         objects, infos = super().reset(seed=seed, options=options)
         return objects, self._with_dropped(infos)
 
+    def _step_inner(self, actions: Any) -> tuple[Any, ...]:
+        inner: Any = self.env
+        if not (self._spares_copy and inner.copy):
+            return inner.step(actions)
+        inner.copy = False
+        try:
+            return inner.step(actions)
+        finally:
+            inner.copy = True
+
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Step the environments and observe their objects."""
-        objects, rewards, terminations, truncations, infos = super().step(actions)
+        observations, rewards, terminations, truncations, infos = self._step_inner(actions)
+        objects = self.observations(observations)
         if "final_obs" in infos:
             finals = np.full(self.num_envs, None, object)
             for i in np.flatnonzero(terminations | truncations).tolist():

@@ -131,3 +131,11 @@ def test_same_step_autoreset_gives_the_last_objects_too(max_objects):
         np.testing.assert_equal(ours, theirs)
         assert ("final_obs" in info) == (step % 10 == 0)
         np.testing.assert_equal([*info.get("final_obs", ())], [*other.get("final_obs", ())])
+
+
+def test_the_wrapped_environment_still_gives_copies_to_its_other_users():
+    inner = SyncVectorEnv([make] * 3)
+    envs = VectorProtoObjectObservation(inner)
+    envs.reset(seed=0)
+    envs.step(ACTIONS)
+    assert not np.shares_memory(inner.step(ACTIONS)[0], inner.step(ACTIONS)[0])
