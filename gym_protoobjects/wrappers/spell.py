@@ -83,14 +83,19 @@ def _clips(env: gym.Env, seed: int, source: PixelSource | Renderer) -> list[list
     moments = random_play(env, seed, steadier.step)
     first = to_rgb(source.image(next(moments).observation)).copy()
     samples = samples_for(first)
-    every, clips = _EVERY * (1 + (samples < MAX_SAMPLES // 2)), []
+    every = _EVERY * (1 + (samples < MAX_SAMPLES // 2))
+    clips: list[list[np.ndarray]] = []
+    # One large block goes back to the system afterwards, where the heap would keep many small ones.
+    room = np.empty((samples, 1 + _SKIPPED + MAX_FLICKER, *first.shape), np.uint8)
     for number, moment in zip(range(1, samples * every + 1), moments, strict=False):
         wanted = -number % every < (1 if steadier.is_tapped else CLIP)
         if moment.action is None or not (wanted or steadier.is_tapped):
             steadier.forget()
         if wanted:
-            frame = to_rgb(source.image(moment.observation)).copy()
+            frame = to_rgb(source.image(moment.observation))
             if number % every == 0:
-                clips.append([*steadier.earlier(), frame])
+                clip = [*steadier.earlier(), frame]
+                place = room[len(clips), : len(clip)] if frame.shape == first.shape else None
+                clips.append([*np.stack(clip, out=place)])
             steadier.keep(frame)
     return clips

@@ -178,7 +178,8 @@ class Policy(ABC):
         # Pickling the attributes one by one would cut the tie between `params` and its views.
         spaces = (self.observation_space, self.action_space)
         state = {name: value for name, value in vars(self).items() if name not in _FIXED}
-        return _rebuild, (type(self), spaces, self.options, self.params, memory.snapshot(state))
+        remembered = memory.snapshot(state, self.params)
+        return _rebuild, (type(self), spaces, self.options, self.params, remembered)
 
 
 def _layout(space: Space) -> str:

@@ -13,21 +13,27 @@ import numpy as np
 
 _LEAVES = (np.ndarray, np.generic, Number, str, bytes, type(None), np.random.Generator, set, deque)
 _DEPTH = 6  # Of objects within objects; it also ends any cycle.
+_LARGE = 2**16
 
 
 class _AsBuilt:
     """Stands for what is no plain data, such as a function, and stays as the constructor set it."""
 
 
-def snapshot(value: Any, depth: int = _DEPTH) -> Any:
-    """Return a copy of the plain data in `value`. Any other object becomes a dict of its own."""
+def snapshot(value: Any, params: np.ndarray, depth: int = _DEPTH) -> Any:
+    """Return a copy of the plain data in `value`. Any other object becomes a dict of its own.
+
+    Large views of `params` are left out, since the copy's own follow its parameters.
+    """
+    if isinstance(value, np.ndarray) and value.base is params and value.size > _LARGE:
+        return _AsBuilt
     if isinstance(value, _LEAVES):
         return deepcopy(value)
     if depth and type(value) in (list, tuple):
-        return type(value)(snapshot(item, depth - 1) for item in value)
+        return type(value)(snapshot(item, params, depth - 1) for item in value)
     items = value if isinstance(value, dict) else getattr(value, "__dict__", None)
     if depth and items is not None and not callable(value):
-        return {key: snapshot(item, depth - 1) for key, item in items.items()}
+        return {key: snapshot(item, params, depth - 1) for key, item in items.items()}
     return _AsBuilt
 
 
