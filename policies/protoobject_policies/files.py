@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from gym_protoobjects.archives import read_npz
 
 FORMAT_VERSION = 2
 AnyPath = str | os.PathLike[str]
+_PAUSES = (0.05, 0.2, 1.0)  # seconds
 
 
 def user_path(path: AnyPath) -> Path:
@@ -41,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.write_bytes(b"")
         yield draft
         _flush(draft, os.O_RDWR)
-        draft.replace(target)
+        _move(draft, target)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(draft)):
             raise
@@ -51,6 +53,16 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
     with suppress(OSError):  # Windows and some network drives cannot flush a folder.
         _flush(target.parent, os.O_RDONLY)
+
+
+def _move(draft: Path, target: Path) -> None:
+    """Windows refuses while another program reads the target, which is usually for a moment."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(pause)
+    draft.replace(target)
 
 
 def _flush(path: Path, mode: int) -> None:

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,3 +101,32 @@ def test_a_run_that_never_began_leaves_the_directory_free(tmp_path):
     with pytest.raises(EpisodeError):
         run(tmp_path, toys.agent(fault="raise", every=1))
     assert not contents(tmp_path)
+
+
+def refusing(monkeypatch, name, times):
+    """As Windows does while another program has the file open."""
+    refusals, replace = iter(range(times)), Path.replace
+
+    def refuse(self, target):
+        if target.name == name and next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied", str(self))
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr("protoobject_policies.files._PAUSES", (0, 0))
+
+
+def test_a_file_that_is_read_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
+    run(tmp_path / "calm")
+    refusing(monkeypatch, "agent.npz", 2)
+    run(tmp_path / "read")
+    assert contents(tmp_path / "read")["agent.npz"] == contents(tmp_path / "calm")["agent.npz"]
+
+
+def test_a_log_that_is_held_open_stops_no_run_and_is_written_on_resuming(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="log.csv is in use"):
+        refusing(patch, "log.csv", 1000)
+        run(tmp_path)
+    assert Checkpoint.read(tmp_path).last.generation == 7
+    run(tmp_path)
+    assert len((tmp_path / "log.csv").read_text().splitlines()) == 1 + 7

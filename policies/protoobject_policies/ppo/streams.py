@@ -154,7 +154,7 @@ class _Stream:
 
 
 # In a worker, by the run's file of parameters and the worker's share of the streams.
-_open: dict[tuple[Path, range], tuple[Cast, dict[int, _Stream]]] = {}
+_open: dict[tuple[Path, range], tuple[Cast, NDArray, dict[int, _Stream]]] = {}
 
 
 def _play(params: Path, order: Order, numbers: range, opening: bytes | None) -> list[Harvest]:
@@ -162,10 +162,10 @@ def _play(params: Path, order: Order, numbers: range, opening: bytes | None) -> 
     places = {}
     if opening:
         setup, places = pickle.loads(opening)  # From the trainer; never from a file.
-        _open[params, numbers] = setup, {}
-    setup, streams = _open[params, numbers]
-    with params.open("rb") as file:
-        file.readinto(setup.agent.policy.params)  # type: ignore[arg-type]
+        # Mapped as the trainer's is, since Windows keeps only mappings in step with each other.
+        _open[params, numbers] = setup, np.memmap(params, np.float32, "r"), {}
+    setup, shared, streams = _open[params, numbers]
+    setup.agent.policy.params[:] = shared
     harvests = []
     for number in numbers:
         try:
@@ -190,7 +190,7 @@ class Streams:
     def __init__(
         self, setup: Cast, count: int, pool: PinnedPool, timeout: float, budget: Budget
     ) -> None:
-        self._folder = tempfile.TemporaryDirectory()
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._setup, self._file = setup, Path(self._folder.name, "params")
         self._pool, self._timeout, self._budget = pool, timeout, budget
         policy = cast(TrainablePolicy, setup.agent.policy)

@@ -142,7 +142,11 @@ class RunDirectory:
         columns = len(Row._fields) - len(MEASURES) * (not is_measured)
         rows = (["" if math.isnan(x) else round(x, 4) for x in y[:columns]] for y in checkpoint.log)
         csv.writer(table, lineterminator="\n").writerows([Row._fields[:columns], *rows])
-        write_text(self.path / LOG, table.getvalue())
+        try:
+            write_text(self.path / LOG, table.getvalue())
+        except PermissionError:  # On Windows, a spreadsheet holds the file for as long as it shows.
+            message = f"{self.path / LOG} is in use; close it, and resume the run if that has ended"
+            warnings.warn(message, stacklevel=1)
 
     def keep(self, contender: Contender) -> str:
         """Save an agent in a file of its own, and return that file's name."""
