@@ -38,9 +38,8 @@ def _load(
     name: str, env: str | None, env_options: list[str] | None, rival: str | None = None
 ) -> "Agent":
     from protoobject_policies.agent import random_agent
-    from protoobject_policies.config import read_config
+    from protoobject_policies.config import game_called
     from protoobject_policies.suites.report import is_random
-    from protoobject_policies.tasks.recipe import Recipe
 
     if not is_random(name):
         return api.Agent.load(name).on(env, **flags.options_in(env_options))
@@ -48,7 +47,7 @@ def _load(
         return random_agent(_load(rival, env, env_options).recipe.bare())
     if env is None:
         raise ValueError("say what to play at random: --env ID")
-    return random_agent(Recipe(read_config(env, {}).design.env, flags.options_in(env_options)))
+    return random_agent(game_called(env, flags.options_in(env_options)))
 
 
 @app.command()

@@ -17,6 +17,7 @@ from protoobject_policies.files import AnyPath, user_path
 from protoobject_policies.general import General
 from protoobject_policies.names import find_class
 from protoobject_policies.policies import TablePolicy
+from protoobject_policies.tasks.recipe import Recipe
 from protoobject_policies.training.learner import Settings
 from protoobject_policies.training.record import SETTINGS, read_record
 
@@ -123,6 +124,11 @@ def read_config(
     for module in _modules([design.env, *(part.name for part in parts), *learner.classes(own)]):
         load(module)
     return Config(design, validated(learner, own, f"{name}."))
+
+
+def game_called(source: AnyPath, options: Mapping[str, Any]) -> Recipe:
+    """Return the bare game of an id or a config, having imported any module that it names."""
+    return Recipe(read_config(source, {}).design.env, dict(options))
 
 
 def _learner_for_id(settings: set[str], start: AnyPath | None) -> str:

@@ -18,11 +18,10 @@ from gym_protoobjects.vision.flicker import steadied
 from gym_protoobjects.vision.frames import to_rgb
 from gym_protoobjects.wrappers.pixels import wrapper_chain
 from protoobject_policies.agent import Agent, shipped_agents
-from protoobject_policies.config import locate, read_config
+from protoobject_policies.config import game_called, locate
 from protoobject_policies.experiment import load_experiment
 from protoobject_policies.files import user_path
 from protoobject_policies.pictures import media
-from protoobject_policies.tasks.recipe import Recipe
 
 _CALIBRATION_FRAMES = 2000  # at the start of a file
 
@@ -119,7 +118,7 @@ def open_game(
         with agent.make_env(**env_options) as env:
             yield Game(env, _segmenter(env, source))
         return
-    with Recipe(read_config(source, {}).design.env, dict(env_options)).make_game() as game:
+    with game_called(source, env_options).make_game() as game:
         if not calibrate:
             yield Game(segmenter := ProtoObjectObservation(game, **options), segmenter)
             return

@@ -122,11 +122,8 @@ class AttentionPolicy(RecurrentPolicy):
 
     def weigh(self, observation: Any) -> NDArray:
         """Return the chosen tokens' shares of the attention. The others never reach the LSTM."""
-        importance = self.importance(observation).astype(np.float64)
-        chosen, features = np.empty_like(self._chosen), np.empty_like(self._features)
-        tokens = self._form.rows(observation)
-        kernels.attend(tokens, self.encoder, self._d, self._columns, chosen, features)
-        shares = np.where(np.isin(np.arange(len(tokens)), chosen), importance, 0)
+        shares = self.importance(observation).astype(np.float64)
+        shares[np.argsort(-shares, kind="stable")[self._chosen.size :]] = 0
         return shares / (shares.sum() or 1)
 
     def attended(self) -> list[int]:

@@ -1,7 +1,7 @@
 """An open game on which each episode starts afresh, whatever was played before."""
 
 import weakref
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -11,7 +11,8 @@ from protoobject_policies.tasks.reading import layers_of
 from protoobject_policies.tasks.recipe import Recipe
 from protoobject_policies.tasks.scoreboard import Scoreboard
 
-_OFFSETS = 256  # With only a few, a policy learns by heart which of its actions will stick.
+# Places to start in the random stream. With only a few, a policy learns which actions will stick.
+_OFFSETS, _STRIDE = 256, 16
 _LOADED_SEEDS = 1024  # Each takes about 8 kB.
 
 
@@ -67,13 +68,26 @@ def _remember_loads(atari: Any, once: bool) -> None:
         load()
         return ale.cloneState(include_rng=True)
 
+    def skip_draws(state: Any, frames: int) -> None:
+        ale.restoreState(state)
+        start = ale.cloneState(include_rng=False)
+        for _ in range(frames):
+            ale.act(0)
+        ale.restoreState(start)
+
+    @cache
+    def after_strides(count: int) -> Any:
+        if not count:
+            return loaded(0)
+        skip_draws(after_strides(count - 1), _STRIDE)
+        return ale.cloneState(include_rng=True)
+
     def load_game() -> None:
         seed = ale.getInt("random_seed")
-        ale.restoreState(loaded(0 if once else seed))
         if once:
-            start = ale.cloneState(include_rng=False)
-            for _ in range(seed % _OFFSETS):
-                ale.act(0)
-            ale.restoreState(start)
+            strides, frames = divmod(seed % _OFFSETS, _STRIDE)
+            skip_draws(after_strides(strides), frames)
+        else:
+            ale.restoreState(loaded(seed))
 
     atari.load_game = load_game
