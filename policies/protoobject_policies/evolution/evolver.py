@@ -14,14 +14,14 @@ from protoobject_policies.options import as_declared, check_option_names
 from protoobject_policies.policies import Block
 from protoobject_policies.rollouts import cutoffs, seeds
 from protoobject_policies.rollouts.player import Player
-from protoobject_policies.training.learner import Learner, Report
-from protoobject_policies.training.pooled import report, validate
+from protoobject_policies.training.learner import Report
+from protoobject_policies.training.pooled import report
 
 # Colours cross a threshold abruptly, so the wrappers' parameters move little.
 _WRAPPER_STEP_SIZE = 0.2
 
 
-class Evolver(Learner):
+class Evolver:
     """Runs each stage's optimiser, whose vectors are offsets from the point where it began.
 
     Args:
@@ -29,7 +29,8 @@ class Evolver(Learner):
         player: Plays that agent.
         schedule: The searches, by the number of generations before each.
         seed: The run's seed.
-        validation_episodes: How many validation seeds.
+        number: Tells this search's draws from those of others in the run. All play the same seeds.
+        origin: Replaces the agent's parameters.
     """
 
     def __init__(
@@ -38,35 +39,47 @@ class Evolver(Learner):
         player: Player,
         schedule: Mapping[int, Search],
         seed: int,
-        validation_episodes: int,
+        number: int,
+        origin: NDArray | None = None,
     ) -> None:
         wrappers = Block(agent.wrapper_params, _WRAPPER_STEP_SIZE)
         self._blocks = {"wrappers": wrappers, **agent.policy.blocks}
-        self._player, self._seed, self.budget = player, seed, player.budget
+        self._player, self._seed, self.number = player, seed, number
         self._schedule = {  # With nothing smooth to move, there is no subspace.
             g: s if self._step_sizes(s)[1].any() else s.model_copy(update={"subspace": None})
             for g, s in schedule.items()
         }
-        self._validation_episodes = validation_episodes
         self._hard: NDArray = np.zeros(0, np.int64)  # The worst of the latest screening.
-        # Backwards: a fault in a later stage shows now, and the first stage is the one that stays.
+        self._begin_idle(0, agent.get_params() if origin is None else origin)
+
+    def check(self) -> None:
+        """Raise now what any stage would raise later."""
         for generation, search in reversed(self._schedule.items()):
-            directions = np.zeros(
-                (search.subspace.size if search.subspace else 0, agent.num_params)
-            )
-            self._begin(generation, agent.get_params(), directions)
+            self.by_parameter(search.scatter)
+            self._begin_idle(generation, self._origin)
+
+    def _begin_idle(self, generation: int, origin: NDArray) -> None:
+        """Begin without a subspace's directions, which the stage's first generation finds."""
+        space = self._schedule[generation].subspace
+        self._begin(generation, origin, np.zeros((space.size if space else 0, origin.size)))
 
     def _stage_start(self, generation: int) -> int:
         return max(start for start in self._schedule if start <= generation)
 
+    def by_parameter(self, by_block: Mapping[str, ArrayLike]) -> NDArray:
+        """Repeat each block's numbers along it. A block that is not named gets 0."""
+        blocks = self._blocks
+        if name := min(by_block.keys() - blocks.keys(), default=None):
+            raise ValueError(f"a setting names {name!r}, but the blocks are {', '.join(blocks)}")
+        return np.concatenate(
+            [np.resize(by_block.get(name, 0.0), b.start.size) for name, b in blocks.items()]
+        )
+
     def _step_sizes(self, search: Search) -> tuple[NDArray, NDArray]:
         """Each parameter's factor on sigma: for a search of its own, and within the subspace."""
-        blocks, chosen = self._blocks, search.step_sizes
-        if name := min(chosen.keys() - blocks.keys(), default=None):
-            raise ValueError(f"step_sizes names {name!r}, but the blocks are {', '.join(blocks)}")
-        factors = np.concatenate(
-            [np.resize(chosen.get(name, b.step_size), b.start.size) for name, b in blocks.items()]
-        )
+        blocks = self._blocks
+        usual = {name: block.step_size for name, block in blocks.items()}
+        factors = self.by_parameter(usual | search.step_sizes)
         smooth = np.concatenate([np.full(b.start.size, b.smooth) for b in blocks.values()])
         within = factors * (smooth & bool(search.subspace))
         return factors - within, within
@@ -83,7 +96,7 @@ class Evolver(Learner):
         if size < 2:
             raise ValueError(f"evolution needs 2 or more parameters to move, got {size}")
         check_option_names(search.optimizer, search.optimizer_options)
-        rng = np.random.default_rng([self._seed, generation])
+        rng = np.random.default_rng([self._seed, generation, self.number])
         options = as_declared(search.optimizer, search.optimizer_options)
         self._optimizer = search.optimizer(size, search.population, search.sigma, rng, **options)
 
@@ -97,6 +110,7 @@ class Evolver(Learner):
         self._fitness += (fitness,)
 
     def step(self, generation: int) -> Report:
+        """Search for one generation."""
         start = self._stage_start(generation)
         search = self._schedule[start]
         cutoff = cutoffs.for_training(search.max_steps, search.patience)
@@ -126,12 +140,11 @@ class Evolver(Learner):
         return report(self._fitness[-1], spent)
 
     def params(self) -> NDArray:
+        """Return the optimiser's recommendation, as an agent's parameters."""
         return self._decode(self._optimizer.recommend()[None])[0]
 
-    def validate(self) -> Report:
-        return validate(self._player, self.params(), self._validation_episodes)
-
     def state(self) -> Mapping[str, ArrayLike]:
+        """Return all that `restore` needs."""
         return {
             "born": self._born,
             "origin": self._origin,
@@ -142,6 +155,7 @@ class Evolver(Learner):
         }
 
     def restore(self, state: Mapping[str, NDArray]) -> None:
+        """Carry on from `state()`, by telling a new optimiser the same fitnesses."""
         self._hard = state["hard"]
         self._begin(int(state["born"]), state["origin"], state["directions"])
         for fitness in tqdm(state["fitness"], "Resuming", leave=False, delay=2, disable=None):

@@ -30,6 +30,10 @@ class Search(Options):
         step_sizes: Replaces those factors, by the name of a policy's block or "wrappers". 0 freezes
             a block, and a list repeats along it: one factor for each output, for instance.
         subspace: Searches the policy's smooth blocks, if any, along a few directions only.
+        starts: Searches that run side by side, each with a whole population. A stage with fewer
+            keeps the best, and one with more adds copies of those that there are.
+        scatter: Normal noise on each added start's parameters, as a standard deviation by block.
+        heat: Training seeds on which the starts are ranked before their number changes.
         max_steps: Cuts training episodes short; see `Cutoff`.
         patience: Gives up on training episodes that stop gaining; see `Cutoff`.
     """
@@ -43,6 +47,9 @@ class Search(Options):
     sigma: float = Field(default=0.03, gt=0, le=1000)
     step_sizes: dict[str, Factor | Factors] = Field(default_factory=dict)
     subspace: Subspace | None = Subspace()
+    starts: int = Field(default=1, ge=1, le=1024)
+    scatter: dict[str, Factor | Factors] = Field(default_factory=dict)
+    heat: int = Field(default=32, ge=1, le=2**16)
     max_steps: int | None = Field(default=None, ge=1)
     patience: int | None = Field(default=None, ge=1)
 
