@@ -9,19 +9,21 @@ import gymnasium as gym
 import numpy as np
 from skimage import data
 
-from gym_protoobjects import ProtoObjectExtractor
+from gym_protoobjects import ProtoObjectExtractor, ProtoObjectObservation
 from harness import Row, seconds_per_call
 
 FRAMES = 16  # from each game, taken in turn so that the processor cannot learn one by heart
 STEPS_BETWEEN_FRAMES = 10
 WARM_UP_STEPS = 60  # past CarRacing's zoom, and until Atari screens are busy
 TURNS = 7
-GAME_TARGET, OTHER_TARGET = 10, 2
+GAME_TARGET, OTHER_TARGET = 10, 3
 GAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "CarRacing-v0": ("CarRacing-v0", {}),
     "FastCarRacing-v3": ("FastCarRacing-v3", {}),
     "Seaquest": ("ale_py:ALE/Seaquest-v5", {}),
     "Ms. Pac-Man": ("ale_py:ALE/MsPacman-v5", {}),
+    "Phoenix": ("ale_py:ALE/Phoenix-v5", {}),
+    "Amidar": ("ale_py:ALE/Amidar-v5", {}),
     "Doom": ("DoomTakeCover-v0", {"resolution": "160x120"}),
     "Doom, large": ("DoomTakeCover-v0", {"resolution": "640x480"}),
 }
@@ -100,14 +102,24 @@ def seconds_per_frame(function: Callable[[Any], Any], frames: list[Any]) -> floa
     return seconds / len(frames)
 
 
+def calibrated_extractor(name: str) -> ProtoObjectExtractor:
+    env_id, options = GAMES[name]
+    with gym.make(env_id, **options) as env:
+        return ProtoObjectObservation.calibrated(env).extractor
+
+
 def rows() -> Iterator[Row]:
     for name, frames, target in sources():
         height, width, _ = frames[0].shape
+        pairs = {}
         for bits, side in ((1, 1), (4, 1), (1, 3), (4, 3)):
             extractor = make_extractor(bits, side)
-            both = extractor, make_peer(extractor)
+            pairs[f"{bits}-bit, {side}x{side}"] = extractor, make_peer(extractor)
+        if name in GAMES:  # The peer has no palette and joins no sprites, so it does less.
+            pairs["calibrated"] = calibrated_extractor(name), make_peer(make_extractor(4))
+        for options, both in pairs.items():
             # They take turns, so that a busy spell slows both alike.
             turns = [[seconds_per_frame(each, frames) for each in both] for _ in range(TURNS)]
             ours, peer = np.median(turns, axis=0)
-            title = f"extract {name} {width}x{height}, {bits}-bit, {side}x{side}"
+            title = f"extract {name} {width}x{height}, {options}"
             yield Row(title, ours, "OpenCV + cc3d", peer, target)

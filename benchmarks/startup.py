@@ -32,9 +32,11 @@ def rows() -> Iterator[Row]:
     yield Row("Start to first observation", observe, "Limit", 1.5, 1)
     usage = seconds_per_call(lambda: python("-m", "protoobject_policies", "--help"), rounds=3)
     yield Row("protoobjects --help", usage, "Limit", 0.5, 1)
-    with tempfile.TemporaryDirectory() as empty:
-        started = time.perf_counter()
-        python("-c", ACT, NUMBA_CACHE_DIR=empty)
-        yield Row(
-            "First compile: car, wrapper and policy", time.perf_counter() - started, "Limit", 20, 1
-        )
+    for name, program, limit in (
+        ("a first observation", OBSERVE, 5),
+        ("car, wrapper and policy", ACT, 20),
+    ):
+        with tempfile.TemporaryDirectory() as empty:
+            started = time.perf_counter()
+            python("-c", program, NUMBA_CACHE_DIR=empty)
+            yield Row(f"Cold cache: {name}", time.perf_counter() - started, "Limit", limit, 1)

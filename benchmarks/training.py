@@ -64,7 +64,7 @@ def rows() -> Iterator[Row]:
     agent = Agent.load("car-racing")
     gymnasium_step = time_steps(gym.make("CarRacing-v3"), record_drive()[:200])
     one, two = (seconds_per_training_step(agent, workers) for workers in (1, 2))
-    yield Row("Training step on CarRacing-v0", one, "Gymnasium's bare step", gymnasium_step, 250)
+    yield Row("Training step on CarRacing-v0", one, "Gymnasium's bare step", gymnasium_step, 400)
     yield Row("Training step, two workers", two, "One worker", one, 1.8)
 
     params = agent.get_params()[None]

@@ -127,7 +127,7 @@ class FrameReader:
         if (
             type(image) is np.ndarray
             and image.shape == self._ready_shape
-            and image.dtype is UINT8
+            and image.dtype == UINT8
             and image.flags.carray
         ):
             return image
