@@ -8,9 +8,11 @@ import pytest
 import toys
 from protoobject_policies import Agent, evolve
 from protoobject_policies.errors import EpisodeError
+from protoobject_policies.evolution.race import Race
 from protoobject_policies.rollouts import seeds
 from protoobject_policies.rollouts.episodes import play
 from protoobject_policies.training.checkpoint import Checkpoint
+from protoobject_policies.training.learner import Report
 
 
 def run(out, agent=None, **settings):
@@ -130,3 +132,17 @@ def test_a_log_that_is_held_open_stops_no_run_and_is_written_on_resuming(tmp_pat
     assert Checkpoint.read(tmp_path).last.generation == 7
     run(tmp_path)
     assert len((tmp_path / "log.csv").read_text().splitlines()) == 1 + 7
+
+
+def test_the_agent_is_the_one_that_validated_best_and_not_the_latest(tmp_path, monkeypatch):
+    scores, seen = iter([3.0, 9.0, 5.0, 4.0]), []
+
+    def validate(self):
+        seen.append(self.params())
+        return Report(np.full(2, next(scores)), 2, 2)
+
+    monkeypatch.setattr(Race, "validate", validate)
+    returned = run(tmp_path)
+    assert not np.allclose(seen[1], seen[-1])
+    for agent in (returned, Agent.load(tmp_path)):
+        assert np.allclose(agent.get_params(), seen[1])

@@ -53,3 +53,10 @@ def test_bad_arguments_are_named():
             ObjectVelocityObservation(env)
     with pytest.raises(ValueError, match="full_speed"):
         moving(full_speed=0)
+
+
+def test_a_reset_forgets_the_objects_of_the_episode_before():
+    env = moving()
+    env.reset()
+    env.step(0)  # Near enough to the start that they would be matched.
+    assert not env.reset()[0][:, 11:].any()
