@@ -5,6 +5,7 @@ Run them all with `python -m protoobject_policies.saccades.experiments --out DIR
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -77,7 +78,7 @@ def accuracies(study: Study) -> Table:
 
 def memory(study: Study) -> Table:
     """Section III-A: a network that forgets each glimpse, against one that remembers."""
-    panels = [("small paper", 5), *(("small default", fovea) for fovea in FOVEAS)]
+    panels = [*product(LEARNERS, FOVEAS)]
     return _compare(study, "memory", "no memory", panels)
 
 
@@ -104,6 +105,7 @@ def transfer(study: Study) -> Table:
 def distractors(study: Study) -> Table:
     """Section III-D: a white square beside the digit."""
     yield (
+        "Learner",
         "Condition",
         "Test accuracy",
         "Difference",
@@ -111,18 +113,21 @@ def distractors(study: Study) -> Table:
         "If only the square is",
         "Last fixation on the square",
     )
-    undisturbed = _final(study, "small default", 5, "no distractor")
-    yield "no distractor", _percent(undisturbed), "", "", "", ""
     figure, axes = grid(2, 6, 1.8, 2.0)
-    for panels, condition in zip(axes, ("fixed distractor", "random distractor"), strict=True):
-        agents, final = (
-            study.agents("small default", 5, condition),
-            _final(study, "small default", 5, condition),
-        )
-        figures.draw_gaze_paths(list(panels), agents[0])
-        panels[0].set_ylabel(condition)
-        shares = np.array([analysis.distraction(agent) for agent in agents]).T
-        yield condition, _percent(final), _percent(final - undisturbed, "+"), *map(_percent, shares)
+    for learner in LEARNERS:
+        undisturbed = _final(study, learner, 5, "no distractor")
+        yield learner, "no distractor", _percent(undisturbed), "", "", "", ""
+        for panels, condition in zip(axes, ("fixed distractor", "random distractor"), strict=True):
+            agents, final = (
+                study.agents(learner, 5, condition),
+                _final(study, learner, 5, condition),
+            )
+            if learner == LEARNERS[-1]:
+                figures.draw_gaze_paths(list(panels), agents[0])
+                panels[0].set_ylabel(condition)
+            shares = np.array([analysis.distraction(agent) for agent in agents]).T
+            scores = _percent(final), _percent(final - undisturbed, "+")
+            yield learner, condition, *scores, *map(_percent, shares)
     save(figure, study.out / "saccades-distractors.png")
 
 
