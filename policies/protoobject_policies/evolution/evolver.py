@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,27 +22,33 @@ from protoobject_policies.training.pooled import report
 _WRAPPER_STEP_SIZE = 0.2
 
 
-class Evolver:
-    """Runs each stage's optimiser, whose vectors are offsets from the point where it began.
+class Course(NamedTuple):
+    """What all the searches of a run share.
 
-    Args:
+    Attributes:
         agent: Gives the starting parameters and their blocks.
         player: Plays that agent.
         schedule: The searches, by the number of generations before each.
         seed: The run's seed.
+    """
+
+    agent: Agent
+    player: Player
+    schedule: Mapping[int, Search]
+    seed: int
+
+
+class Evolver:
+    """Runs each stage's optimiser, whose vectors are offsets from the point where it began.
+
+    Args:
+        course: Of the run.
         number: Tells this search's draws from those of others in the run. All play the same seeds.
         origin: Replaces the agent's parameters.
     """
 
-    def __init__(
-        self,
-        agent: Agent,
-        player: Player,
-        schedule: Mapping[int, Search],
-        seed: int,
-        number: int,
-        origin: NDArray | None = None,
-    ) -> None:
+    def __init__(self, course: Course, number: int, origin: NDArray | None = None) -> None:
+        agent, player, schedule, seed = course
         wrappers = Block(agent.wrapper_params, _WRAPPER_STEP_SIZE)
         self._blocks = {"wrappers": wrappers, **agent.policy.blocks}
         self._player, self._seed, self.number = player, seed, number

@@ -1,16 +1,13 @@
 """Several searches side by side, of which each new stage keeps the best."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from protoobject_policies.agent import Agent
-from protoobject_policies.evolution.evolver import Evolver
+from protoobject_policies.evolution.evolver import Course, Evolver
 from protoobject_policies.evolution.search import Search
 from protoobject_policies.rollouts import cutoffs, seeds
-from protoobject_policies.rollouts.player import Player
 from protoobject_policies.training.learner import Learner, Report
 from protoobject_policies.training.pooled import report, validate
 
@@ -18,28 +15,13 @@ _SCATTER_STREAM = 1
 
 
 class Race(Learner):
-    """Runs an `Evolver` for each start. The agent is that of the latest generation's best start.
+    """Runs an `Evolver` for each start. The agent is that of the latest generation's best start."""
 
-    Args:
-        agent: Gives the starting parameters and their blocks.
-        player: Plays that agent.
-        schedule: The searches, by the number of generations before each.
-        seed: The run's seed.
-        validation_episodes: How many validation seeds.
-    """
-
-    def __init__(
-        self,
-        agent: Agent,
-        player: Player,
-        schedule: Mapping[int, Search],
-        seed: int,
-        validation_episodes: int,
-    ) -> None:
-        self._player, self._schedule, self._seed = player, schedule, seed
-        self.budget, self._validation_episodes = player.budget, validation_episodes
-        self._new = partial(Evolver, agent, player, schedule, seed)
-        self._starts, self._leader = [self._new(0)], 0
+    def __init__(self, course: Course, validation_episodes: int) -> None:
+        self._course, self._validation_episodes = course, validation_episodes
+        _, self._player, self._schedule, self._seed = course
+        self.budget = self._player.budget
+        self._starts, self._leader = [Evolver(course, 0)], 0
         self._starts[0].check()
 
     def step(self, generation: int) -> Report:
@@ -77,8 +59,8 @@ class Race(Learner):
         for place in range(parents, search.starts):
             parent, number = self._starts[place % parents], 1 + max(x.number for x in self._starts)
             rng = np.random.default_rng([self._seed, generation, number, _SCATTER_STREAM])
-            spread = parent.by_parameter(search.scatter)
-            self._starts.append(self._new(number, parent.params() + rng.normal(0, spread)))
+            origin = parent.params() + rng.normal(0, parent.by_parameter(search.scatter))
+            self._starts.append(Evolver(self._course, number, origin))
 
     def params(self) -> NDArray:
         return self._starts[self._leader].params()
@@ -97,7 +79,7 @@ class Race(Learner):
 
     def restore(self, state: Mapping[str, NDArray]) -> None:
         # The first release had one start, and no list of them.
-        self._starts = [self._new(int(number)) for number in state.get("starts", [0])]
+        self._starts = [Evolver(self._course, int(number)) for number in state.get("starts", [0])]
         self._leader = int(state.get("leader", 0))
         for place, start in enumerate(self._starts):
             start.restore({key: state[_prefix(place) + key] for key in start.state()})

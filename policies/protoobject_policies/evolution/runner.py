@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from protoobject_policies.agent import Agent
+from protoobject_policies.evolution.evolver import Course
 from protoobject_policies.evolution.race import Race
 from protoobject_policies.evolution.search import Search, Stage
 from protoobject_policies.training.learner import Learner
@@ -56,7 +57,7 @@ class Evolution(Search, PooledSettings):
     @contextmanager
     def learner(self, agent: Agent) -> Iterator[Learner]:
         with self.player(agent) as player:
-            yield Race(agent, player, self.schedule(), self.seed, self.validation_episodes)
+            yield Race(Course(agent, player, self.schedule(), self.seed), self.validation_episodes)
 
 
 def _stages(table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
