@@ -68,7 +68,7 @@ class General(PPO):
     half_life: float = Field(default=40, gt=0)
     slowing: Literal["exponential", "harmonic"] = "harmonic"
     divergence: float | None = Field(default=0.05, gt=0)
-    averaging: float = Field(default=0.6, ge=0, lt=1)
+    averaging: float = Field(default=0.95, ge=0, lt=1)
     discount: float = Field(default=0.99, ge=0, le=1)
     trace: float = Field(default=0.9, ge=0, le=1)
     steadiness: float = Field(default=0.95, ge=0, lt=1)

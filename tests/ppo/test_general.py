@@ -133,6 +133,21 @@ def test_the_action_repeat_follows_the_games_pace(name, repeat):
     assert isinstance(settings, General) and settings.steps == 10**6
 
 
+def test_the_table_tells_an_old_episode_from_a_young_one():
+    agent = load_experiment("Court-v0")[0]
+    with agent.make_env() as env:
+        observation = env.reset(seed=0)[0]
+
+    def cues_after(steps):
+        agent.reset()
+        for _ in range(steps):
+            agent.act(observation)  # Untrained, it always takes the same action.
+        return agent.policy.encode(observation)
+
+    young, old = cues_after(50), cues_after(200)
+    assert (young != old).sum() == 1 and np.array_equal(cues_after(50), young)
+
+
 def test_a_time_limit_replaces_the_default_steps():
     assert General(minutes=3).steps is None
 

@@ -18,8 +18,9 @@ COLUMNS = (
 )  # fmt: skip
 RED, GREEN, BLUE, X, Y, AREA, WIDTH, HEIGHT, VX, VY, DX, DY, PLAYER, SCENERY = range(len(COLUMNS))
 ROW_BITS, COUNT_BITS, GATES = 16, 6, 512
-# For each part of an action: the last three, and the steps for which the last has been repeated.
-_LAST, _SECOND, _THIRD, _REPEATS = range(MEMORY := 4)
+# For each part of an action: the last three, the steps for which the last has been repeated, and
+# those since the episode began.
+_LAST, _SECOND, _THIRD, _REPEATS, _STEPS = range(MEMORY := 5)
 FULL_SPEED = 0.15  # of `ObjectVelocityObservation`, which the velocities are read by
 
 _ACROSS, _DOWN = 160, 200
@@ -32,15 +33,15 @@ _MOST_PER_OBJECT, _PER_PART, _PER_FRAME = 11, 3, 12
 _MAX_REPEATS = 30
 _UNKNOWN = -1
 _BUCKETS = 256
-_GATE_STRIDE = 23  # More than the kinds of cue, and odd.
+_GATE_STRIDE = 23  # No fewer than the kinds of cue, and odd.
 _ALONE = 0, 1
 _MIXER, _HALF = np.uint64(0x2545F4914F6CDD1D), np.uint64(32)
 
 (
     _LAST_ACTION, _PLAYER_X, _PLAYER_Y, _PLAYER_PLACE, _PLAYER_MOTION, _PLAYER_SIZE, _NO_PLAYER,
     _COMPANY, _OFFSET, _PLACE, _SHAPE, _ANY_OFFSET, _APPROACH, _ACROSS_MOTION, _DOWN_MOTION,
-    _LOOMING, _REGION_X, _HELD, _REGION_SIZE, _ANY_NEAR, _KIND, _LAST_ACTIONS,
-) = range(22)  # fmt: skip
+    _LOOMING, _REGION_X, _HELD, _REGION_SIZE, _ANY_NEAR, _KIND, _LAST_ACTIONS, _AGE,
+) = range(23)  # fmt: skip
 
 
 @kernel(forceinline=True)
@@ -88,6 +89,7 @@ def remember(last: NDArray, action: NDArray) -> None:
         last[part, _REPEATS] = repeats if action[part] == last[part, _LAST] else 0
         last[part, _THIRD], last[part, _SECOND] = last[part, _SECOND], last[part, _LAST]
         last[part, _LAST] = action[part]
+        last[part, _STEPS] += 1
 
 
 @kernel()
@@ -130,7 +132,10 @@ def find_cues(
             counts[bucket] += 1
             company |= (thing[columns[SCENERY]] <= 0) << bucket % 60
 
-    size = 0
+    # Without a clock, a critic takes whatever looks like the start for far from the end.
+    age = _bin(4 * math.log2(1 + last[0, _STEPS] / 16))
+    cues[0] = _cue(_AGE, age, 0, 0, 0, rows, _ALONE)
+    size = 1
     for part in range(len(last)):
         action, held = last[part, _LAST], _bin(1.5 * math.log2(1 + last[part, _REPEATS]))
         before = last[part, _SECOND], last[part, _THIRD]

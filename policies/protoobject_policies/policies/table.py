@@ -25,7 +25,7 @@ class TablePolicy(TrainablePolicy):
     A cue is a coarse fact about one object: its colour or size, its offset from the player, where
     it is heading. Rows start at zero, so a cue that was never seen changes nothing. A learned gate
     for each colour and kind of cue turns down those that are only noise. The policy remembers
-    only its last few actions.
+    only its last few actions, and how long the episode has lasted.
 
     Args:
         observation_space: Of `EgocentricObservation` around `ObjectVelocityObservation`, whose

@@ -31,6 +31,7 @@ _LOG_SPREADS = (-1.3, 0.5)
 # How fast the rate follows the divergence, and how far.
 _CAUTION_POWER, _LEAST_CAUTION = 0.1, 0.02
 _SPREAD_RATE = 0.001
+_AVERAGED_PARTS = 12  # The running average reaches back over one in so many of the generations.
 
 
 class PPOLearner(Learner):
@@ -68,7 +69,7 @@ class PPOLearner(Learner):
                 return self._play_stretches(self._streams, generation, rate, imitation)
             return self._play_episodes(generation, rate, imitation)
         finally:
-            kept = min(settings.averaging, generation / (generation + 4))
+            kept = min(settings.averaging, generation / (generation + _AVERAGED_PARTS))
             self._average = (
                 np.float32(kept) * self._average + np.float32(1 - kept) * self._policy.params
             )
