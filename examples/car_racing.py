@@ -1,6 +1,6 @@
 """Evolve the paper's agent on CarRacing, score it on unseen tracks, and film it.
 
-python examples/car_racing.py                       # from a chosen start, in about a minute
+python examples/car_racing.py                       # from zero, in a few minutes
 python examples/car_racing.py --agent car-racing    # only play the shipped agent
 """
 
@@ -16,7 +16,7 @@ from protoobject_policies import Agent, AttentionPolicy, evaluate, evolve, watch
 def main(
     out: Path = Path("runs/car-racing-demo"),
     agent: str | None = None,
-    generations: int = 60,
+    generations: int = 50,
     episodes: int = 100,
     seed: int = 0,
 ) -> None:
@@ -24,13 +24,9 @@ def main(
     if agent:
         driver = Agent.load(agent)
     else:
-        # The wrapper. A little more blue tells the grey road from the black dashboard.
-        env = ProtoObjectObservation(gym.make("CarRacing-v0"), params=[0] * 11 + [0.25])
-        # The policy. It starts by rolling straight ahead: steering, gas, brake.
-        policy = AttentionPolicy(
-            env.observation_space, env.action_space, initial_action=[0, 0.4, 0.06]
-        )
-        # The runner. It gives up on a car that finds no new road for half a second.
+        env = ProtoObjectObservation(gym.make("CarRacing-v0"))
+        policy = AttentionPolicy(env.observation_space, env.action_space)
+        # To save time, training gives up on a car that finds no new road for half a second.
         driver = evolve(Agent(env, policy), out, generations=generations, patience=25, seed=seed)
         print(f"Saved {out / 'agent.npz'}, with {driver.num_params:,} parameters.")
 

@@ -4,6 +4,7 @@ import pytest
 
 import toys
 from protoobject_policies import Agent, Policy, evaluate, evolve
+from protoobject_policies.rollouts import seeds
 from protoobject_policies.training.checkpoint import Checkpoint
 
 
@@ -33,8 +34,8 @@ gym.register("Hills-v0", Hills)
 RACE = {"starts": 8, "scatter": {"policy": 4}, "heat": 2, "stages": [{"after": 5, "starts": 1}]}
 
 
-def run(out=None, generations=15, **settings):
-    env = gym.make("Hills-v0")
+def run(out=None, generations=15, env_id="Hills-v0", **settings):
+    env = gym.make(env_id)
     agent = Agent(env, Point(env.observation_space, env.action_space))
     small = {"population": 8, "episodes": 1, "sigma": 0.1, "validation_episodes": 1}
     return evolve(agent, out, generations=generations, **small | settings, **toys.in_thread())
@@ -52,6 +53,22 @@ def test_a_race_resumes_exactly(tmp_path, pause):
     race = RACE | {"stages": stages, "validate_every": 8}
     run(tmp_path, pause, **race)
     assert np.array_equal(run(tmp_path, 8, **race).get_params(), run(None, 8, **race).get_params())
+
+
+def test_the_agent_comes_from_the_steady_start_and_not_the_last_seeds_winner():
+    class Gamble(Hills):
+        """Beyond radius 1 it pays 3 in one generation of four, and else nothing."""
+
+        def reset(self, *, seed=None, options=None):
+            self.lucky = seed == seeds.training_seeds(0, 3, 1)[0]
+            return super().reset(seed=seed)
+
+        def step(self, action):
+            return 0, 3.0 * self.lucky if np.hypot(*action) > 1 else 1.0, True, False, {}
+
+    gym.register("Gamble-v0", Gamble)
+    agent = run(None, 4, "Gamble-v0", starts=2, scatter={"policy": 30})
+    assert np.hypot(*agent.get_params()) < 1
 
 
 def test_a_later_stages_unknown_block_is_refused_at_once():

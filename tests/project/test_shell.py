@@ -56,7 +56,9 @@ def test_commands(page, tmp_path, monkeypatch):
     Path("my_module.py").touch()
     Path("my.toml").write_text('env = "toys:Sides-v0"')
     write_video("game.mp4", np.zeros((3, 16, 16, 3), np.uint8), 10)
-    evolve(toys.agent(), "example", generations=1, validation_episodes=1, **toys.in_thread())
+    evolve(
+        toys.agent(), "example", generations=1, starts=1, validation_episodes=1, **toys.in_thread()
+    )
     for words in commands(page):
         typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
         if "--scheduler" in words or words[1].startswith("benchmarks/"):

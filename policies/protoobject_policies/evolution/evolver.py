@@ -20,6 +20,7 @@ from protoobject_policies.training.pooled import report
 
 # Colours cross a threshold abruptly, so the wrappers' parameters move little.
 _WRAPPER_STEP_SIZE = 0.2
+_FORM_GENERATIONS = 10  # On one generation's seeds alone, a reckless agent often does best.
 
 
 class Course(NamedTuple):
@@ -145,6 +146,10 @@ class Evolver:
         spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
         self._tell(spent[-1].fitness.mean(axis=1))
         return report(self._fitness[-1], spent)
+
+    def form(self) -> float:
+        """Return the candidates' mean fitness over the optimiser's latest generations."""
+        return float(np.mean(self._fitness[-_FORM_GENERATIONS:]))
 
     def params(self) -> NDArray:
         """Return the optimiser's recommendation, as an agent's parameters."""

@@ -15,7 +15,7 @@ _SCATTER_STREAM = 1
 
 
 class Race(Learner):
-    """Runs an `Evolver` for each start. The agent is that of the latest generation's best start."""
+    """Runs an `Evolver` for each start. The agent is that of the start in the best form."""
 
     def __init__(self, course: Course, validation_episodes: int) -> None:
         self._course, self._validation_episodes = course, validation_episodes
@@ -31,7 +31,7 @@ class Race(Learner):
             heats = self._keep_best(search, generation)
             self._fill_up(search, generation)
         reports = [start.step(generation) for start in self._starts]
-        self._leader = int(np.argmax([each.scores.mean() for each in reports]))
+        self._leader = int(np.argmax([start.form() for start in self._starts]))
         spent = [*heats, *reports]
         return Report(
             reports[self._leader].scores,

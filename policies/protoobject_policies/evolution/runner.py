@@ -3,19 +3,27 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.evolution.evolver import Course
+from protoobject_policies.evolution.opening import is_from_zero, opening
 from protoobject_policies.evolution.race import Race
 from protoobject_policies.evolution.search import Search, Stage
-from protoobject_policies.training.learner import Learner
+from protoobject_policies.training.learner import Learner, Settings
 from protoobject_policies.training.loop import Callback, train
 from protoobject_policies.training.pooled import PooledSettings
+from protoobject_policies.training.record import read_record
+
+_HOW_TO_SEARCH = {*Search.model_fields, "stages"} - {"max_steps", "patience"}
 
 
 class Evolution(Search, PooledSettings):
     """The settings of an evolutionary run: those of `PooledSettings` and `Search`, and `stages`.
+
+    With no setting of the search given but `max_steps` or `patience`, an `AttentionPolicy` that
+    starts from zero opens with a race of scattered starts. `starts=1` searches from one alone.
 
     Attributes:
         stages: Later changes to the search.
@@ -35,6 +43,17 @@ class Evolution(Search, PooledSettings):
                 changes.setdefault("optimizer_options", {})
             search = schedule[stage.after] = search.model_copy(update=changes)
         return schedule
+
+    def beginning(self, agent: Agent) -> "Evolution":
+        if self.model_fields_set & _HOW_TO_SEARCH or not is_from_zero(agent):
+            return self
+        first, *later = opening(agent, then=self.schedule()[0])
+        del first["after"]
+        return self.model_validate(dict(self) | first | {"stages": later})
+
+    def resuming(self, agent: Agent, directory: Path) -> tuple[Agent, Settings]:
+        raced = read_record(directory)["training"].get("stages")
+        return agent, self.beginning(agent) if raced else self
 
     @classmethod
     def overridden(cls, table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -123,6 +123,10 @@ class Settings(Options, ABC):
         """Return the arguments for the settings that `describe` described in this directory."""
         return dict(described)
 
+    def beginning(self, agent: Agent) -> "Settings":
+        """Return the settings of a new run, with any defaults that depend on its agent."""
+        return self
+
     def resuming(self, agent: Agent, directory: Path) -> tuple[Agent, "Settings"]:
         """Return what to train in a directory that holds a run, and to check against that."""
         return agent, self

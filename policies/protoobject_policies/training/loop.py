@@ -56,6 +56,8 @@ def train(
         out = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
         if (user_path(out) / AGENT).is_file() and (user_path(out) / SETTINGS).is_file():
             agent, settings = settings.resuming(agent, user_path(out))
+        else:
+            settings = settings.beginning(agent)
         learner = stack.enter_context(settings.learner(agent))
         directory = stack.enter_context(RunDirectory(out, agent, settings))
         # BLAS rounds differently with more threads, which would tie the result to the machine.
