@@ -68,6 +68,22 @@ def test_candidates_share_seeds_and_the_three_kinds_never_meet(resets):
     assert seeds.TEST.stop <= seeds.VALIDATION.start < seeds.VALIDATION.stop <= seeds.TRAINING.start
 
 
+def test_each_group_has_seeds_of_its_own_whose_ease_does_not_count(resets, monkeypatch, tmp_path):
+    step = toys.Sides.step
+
+    def with_a_gift(self, action):
+        frame, reward, *rest = step(self, action)
+        return frame, reward + 1000 * (resets[-1] % 7), *rest
+
+    monkeypatch.setattr(toys.Sides, "step", with_a_gift)
+    settings = {**SMALL, "group": 5, "subspace": None, **toys.in_thread()}
+    evolve(toys.agent(), tmp_path, generations=1, **settings)
+    played = [tuple(pair) for pair in np.reshape(resets[1:25], (12, 2))]
+    assert played == [played[0]] * 5 + [played[5]] * 5 + [played[10]] * 2
+    assert len(set(resets[1:25])) == 6
+    assert 0 < np.ptp(Checkpoint.read(tmp_path).learner["fitness"]) <= 2 * toys.STEPS
+
+
 def test_screening_trains_on_the_worst_seed(resets):
     agent = toys.agent()
     evolve(agent, generations=1, screen=9, subspace=None, **SMALL, **toys.in_thread())

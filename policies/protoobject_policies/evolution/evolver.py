@@ -1,4 +1,4 @@
-"""One generation: ask, play every candidate on the same seeds, tell."""
+"""One generation: ask, play the candidates on shared seeds, tell."""
 
 import warnings
 from collections.abc import Mapping
@@ -14,7 +14,8 @@ from protoobject_policies.evolution.search import Search
 from protoobject_policies.options import as_declared, check_option_names
 from protoobject_policies.policies import Block
 from protoobject_policies.rollouts import cutoffs, seeds
-from protoobject_policies.rollouts.player import Player
+from protoobject_policies.rollouts.player import Outcomes, Player
+from protoobject_policies.rollouts.worker import Episode
 from protoobject_policies.training.learner import Report
 from protoobject_policies.training.pooled import report
 
@@ -122,7 +123,9 @@ class Evolver:
         start = self._stage_start(generation)
         search = self._schedule[start]
         cutoff = cutoffs.for_training(search.max_steps, search.patience)
-        counts = np.cumsum([search.episodes, search.screen, subspace.EPISODES])
+        groups = np.arange(search.population) // (search.group or search.population)
+        count = groups[-1] + 1
+        counts = np.cumsum([count * search.episodes, search.screen, subspace.EPISODES])
         drawn = seeds.training_seeds(self._seed, generation, counts[-1])
         chosen, screened, probed = (part.tolist() for part in np.split(drawn, counts[:-1]))
         spent = []
@@ -139,13 +142,22 @@ class Evolver:
             luck = np.random.default_rng(probed).random(len(self._hard))
             screened += self._hard[luck < search.revisit].tolist()
             spent.append(self._player.play(self.params()[None], screened, cutoff))
-            worst = np.argsort(spent[-1].fitness[0], kind="stable")[: (search.episodes + 1) // 2]
+            order = np.argsort(spent[-1].fitness[0], kind="stable")
+            worst = order[: count * ((search.episodes + 1) // 2)]
             self._hard = np.array(screened)[worst]
             chosen[: len(worst)] = self._hard.tolist()
 
-        spent.append(self._player.play(self._decode(self._optimizer.ask()), chosen, cutoff))
-        self._tell(spent[-1].fitness.mean(axis=1))
-        return report(self._fitness[-1], spent)
+        candidates = self._decode(self._optimizer.ask()).astype(np.float32)
+        episodes = [
+            Episode(params, seed)
+            for params, group in zip(candidates, groups, strict=True)
+            for seed in chosen[group::count]
+        ]
+        spent.append(Outcomes.of(self._player.play_each(episodes, cutoff), len(candidates)))
+        fitness = spent[-1].fitness.mean(axis=1)
+        ease = np.bincount(groups, fitness) / np.bincount(groups)
+        self._tell(fitness - (ease - ease.mean())[groups])
+        return report(fitness, spent)
 
     def form(self) -> float:
         """Return the candidates' mean fitness over the optimiser's latest generations."""

@@ -21,7 +21,9 @@ class Search(Options):
         optimizer: A name from `OPTIMIZERS`, or an `Optimizer` subclass (`module:Class`).
         optimizer_options: Further keyword arguments for it.
         population: Candidates in a generation.
-        episodes: Seeds in a generation; every candidate plays them all.
+        episodes: Seeds that each candidate plays in a generation.
+        group: How many candidates share their seeds, and are judged against each other. By default
+            all do. Small groups keep a large population from fitting a few seeds' luck.
         screen: Spends the episodes on rare failures. Before each generation the current agent plays
             this many seeds. The candidates then play those that it did worst on, for half of their
             episodes, rounded up.
@@ -42,6 +44,7 @@ class Search(Options):
     optimizer_options: dict[str, Any] = Field(default_factory=dict)
     population: int = Field(default=32, ge=4, le=2**16)
     episodes: int = Field(default=2, ge=1, le=2**12)
+    group: int | None = Field(default=None, ge=2)
     screen: int = Field(default=0, ge=0, le=2**16)
     revisit: float = Field(default=0.0, ge=0, lt=1)
     sigma: float = Field(default=0.03, gt=0, le=1000)

@@ -15,6 +15,6 @@ def stream_seed(run_seed: int, stream: int, number: int) -> int:
 
 
 def training_seeds(run_seed: int, generation: int, count: int) -> NDArray[np.int64]:
-    """Return the seeds that all candidates of one generation play."""
+    """Return the seeds of one generation."""
     rng = np.random.default_rng([run_seed, generation, TRAINING.start])
     return rng.integers(TRAINING.start, TRAINING.stop, count)
