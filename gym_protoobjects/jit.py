@@ -10,14 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Any value turns on bounds checks. Kernels that it names, with commas between, run as Python.
 DEBUG = "PROTOOBJECTS_DEBUG"
@@ -115,7 +113,7 @@ def _with_fields(value: Any) -> Any:
     return value.view(np.recarray) if is_structured else value
 
 
-def kernel(**options: Any) -> Callable[[F], F]:
+def kernel[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     """Compile on first call, and keep the machine code on disk for later processes.
 
     Kernels check no bounds, unless `DEBUG` is set: their callers validate shapes first.

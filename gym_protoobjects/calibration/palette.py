@@ -134,12 +134,12 @@ def _by_blending(shades: np.ndarray, pictures: np.ndarray, even: np.ndarray) -> 
     count, distances = len(shades), _distances(shades)
     areas, solid = (np.bincount(x, minlength=count) for x in (pictures.ravel(), pictures[even]))
     heads: list[int] = []
-    for shade in np.argsort(-solid, kind="stable"):
+    for shade in np.argsort(-solid, kind="stable").tolist():
         if solid[shade] > _SOLID_SHARE * areas[shade] and (distances[shade, heads] > _SAME).all():
             heads.append(shade)
     near = _contacts(pictures, count) + _contacts(pictures, count, 2)
     owners = np.array(heads)[distances[:, heads].argmin(axis=1)]
-    for shade in np.argsort(-areas, kind="stable"):
+    for shade in np.argsort(-areas, kind="stable").tolist():
         if distances[shade, heads].min() > _SAME:
             company = np.bincount(owners, near[shade], count)[heads]
             around = np.array(heads)[company >= 0.05 * company.sum()]

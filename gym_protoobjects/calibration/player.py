@@ -60,7 +60,7 @@ class Sightings(NamedTuple):
     tracks: np.ndarray
 
     @classmethod
-    def of(cls, sets: Sequence[np.ndarray], starts: np.ndarray) -> "Sightings":
+    def of(cls, sets: Sequence[np.ndarray], starts: np.ndarray) -> Sightings:
         """Follow the objects of each frame from the one before, unless it starts an episode."""
         objects, bounds = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
         earlier = np.arange(len(objects))
@@ -146,8 +146,8 @@ def _follow(objects: np.ndarray, bounds: np.ndarray, fixed: np.ndarray, player: 
 
 def _information(causes: np.ndarray, effects: np.ndarray) -> float:
     """The mutual information of two series of small whole numbers, in nats."""
-    joint = np.bincount(causes * 9 + effects, minlength=9 * (causes.max() + 1)).reshape(-1, 9)
-    joint = joint / joint.sum()
+    counts = np.bincount(causes * 9 + effects, minlength=9 * (causes.max() + 1)).reshape(-1, 9)
+    joint = counts / counts.sum()
     apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
     return float((joint * np.log((joint + 1e-12) / (apart + 1e-12))).sum())
 

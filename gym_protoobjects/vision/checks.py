@@ -35,7 +35,7 @@ def crop_box(crop: Any) -> tuple[int | None, ...] | None:
         return None
     try:
         top, bottom, left, right = crop
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"crop must be (top, bottom, left, right), got {crop!r}") from None
     sides, limit = (top, bottom, left, right), 1 << 28
     return tuple(
@@ -47,7 +47,7 @@ def frame_size(name: str, size: Any) -> tuple[int, int]:
     """Return `size` as (height, width) if a frame can be that large."""
     try:
         height, width = size
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must be a pair (height, width), got {size!r}") from None
     height = whole_number(f"the height in {name}", height, 1, MAX_SIDE)
     width = whole_number(f"the width in {name}", width, 1, MAX_SIDE)

@@ -32,7 +32,7 @@ def looks_of(name: str, rows: Sequence[Sequence[Any]]) -> np.ndarray:
     """Return `LOOK`s from rows of a colour and six numbers."""
     try:
         numbers = np.array([row[1:] for row in rows], np.float32).reshape(len(rows), 6)
-    except (TypeError, ValueError, KeyError):
+    except TypeError, ValueError, KeyError:
         numbers = np.full((1, 6), np.nan)
     if not (np.isfinite(numbers).all() and (numbers[:, 2:4] > 0).all()):
         raise ValueError(

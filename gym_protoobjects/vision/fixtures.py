@@ -20,7 +20,7 @@ def check_fixtures(fixtures: Any) -> Fixtures | None:
         return None
     try:
         boxes = [np.array(each, ndmin=2).reshape(len(each), 4) for each in fixtures.values()]
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise ValueError(
             f"fixtures must map colours to boxes of [top, bottom, left, right]: {fixtures!r:.80}"
         ) from None

@@ -254,7 +254,8 @@ def rgb_differs(_: Any, pixels: Any, first: Any, second: Any) -> _Definition:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         array, *indices = arguments
         addresses = [_address(context, builder, pixels, array, index) for index in indices]
-        flipped = builder.or_(*map(builder.xor, *(_read_rgb(builder, a) for a in addresses)))
+        colours = (_read_rgb(builder, address) for address in addresses)
+        flipped = builder.or_(*map(builder.xor, *colours, strict=True))
         return cgutils.is_not_null(builder, _unequal(builder, flipped, flipped.type(0)))
 
     return types.boolean(pixels, types.intp, types.intp), generate

@@ -63,7 +63,7 @@ class FoveatedObservation(gym.Wrapper, RecordConstructorArgs):
         """Move the gaze, step the wrapped environment, and glimpse its new frame."""
         try:
             inner, saccade = action["action"], action["saccade"]
-        except (KeyError, IndexError, TypeError):
+        except KeyError, IndexError, TypeError:
             raise ValueError(
                 f"an action is a dict of 'action' and 'saccade', got {action!r:.80}"
             ) from None

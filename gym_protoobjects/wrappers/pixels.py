@@ -119,7 +119,7 @@ class PixelSource:
         self._is_bytes = space.dtype == np.uint8 and self._white == 255 and not self._has_alpha
 
     @classmethod
-    def of(cls, env: gym.Env, pixels_key: str | None) -> "PixelSource":
+    def of(cls, env: gym.Env, pixels_key: str | None) -> PixelSource:
         """The source for an environment's observations."""
         source = cls(env.observation_space, pixels_key)
         source.refuse_lookalikes(env)

@@ -42,7 +42,7 @@ def random_play(env: gym.Env, seed: int, step: Callable | None = None) -> Iterat
         yield Moment(None, observation)
         for _ in range(_LONGEST_EPISODE):
             if not held:
-                action, held = actions.sample(), rng.choice(_HOLDS)
+                action, held = actions.sample(), int(rng.choice(_HOLDS))
             observation, _, terminated, truncated, _ = step(action)
             held -= 1
             yield Moment(action, observation)

@@ -148,7 +148,7 @@ class VectorProtoObjectObservation(VectorObservationWrapper):
             self._dropped = pad_batch(objects, bounds, padded, mask)
             if not self._warned and self._dropped.any():
                 self._warned = True
-                warn_of_overflow(self.max_objects + self._dropped.max(), self.max_objects)
+                warn_of_overflow(self.max_objects + int(self._dropped.max()), self.max_objects)
             entries = {"objects": padded, "mask": mask}
         return entries | {key: observations[key] for key in self._others}
 

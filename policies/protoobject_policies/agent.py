@@ -80,7 +80,7 @@ class Agent:
         self.policy.set_params(params[self.wrapper_params.size :])
         self.wrapper_params = params[: self.wrapper_params.size].copy()
 
-    def inherit(self, other: "Agent") -> None:
+    def inherit(self, other: Agent) -> None:
         """Take over what a like agent has learned, as a warm start. See `Policy.inherit`."""
         mine, theirs = ([w for w in x.recipe.wrappers if w.is_evolvable] for x in (self, other))
         for wrapper, source in zip(mine, theirs, strict=False):

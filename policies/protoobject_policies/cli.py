@@ -36,7 +36,7 @@ def _import(modules: list[str] | None) -> None:
 
 def _load(
     name: str, env: str | None, env_options: list[str] | None, rival: str | None = None
-) -> "Agent":
+) -> Agent:
     from protoobject_policies.agent import random_agent
     from protoobject_policies.config import game_called
     from protoobject_policies.suites.report import is_random

@@ -60,18 +60,18 @@ class Formula(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
         return self.__array_ufunc__(function, "__call__", *operands, **options)
 
-    def __getitem__(self, index: Any) -> "Formula":
+    def __getitem__(self, index: Any) -> Formula:
         return Formula("index", (self, index))
 
-    def astype(self, dtype: Any) -> "Formula":
+    def astype(self, dtype: Any) -> Formula:
         """As for an array."""
         return Formula("astype", (self, np.dtype(dtype)))
 
-    def transpose(self, *axes: Any) -> "Formula":
+    def transpose(self, *axes: Any) -> Formula:
         """As for an array."""
         return Formula("transpose", (self, axes[0] if len(axes) == 1 else axes or None))
 
-    def copy(self) -> "Formula":
+    def copy(self) -> Formula:
         """As for an array."""
         return Formula("multiply", (self, 1))
 

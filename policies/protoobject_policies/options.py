@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -25,6 +26,11 @@ class Options(BaseModel):
         return value
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """Return the signature, though its annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
     """Return the named parameters of a function or class, those of the classes it extends too."""
     found: dict[str, inspect.Parameter] = {}
@@ -32,7 +38,7 @@ def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
         [vars(c).get("__init__") for c in function.__mro__] if inspect.isclass(function) else []
     )
     for maker in filter(inspect.isfunction, makers) if makers else [function]:
-        parameters = list(inspect.signature(maker).parameters.values())[bool(makers) :]
+        parameters = list(signature_of(maker).parameters.values())[bool(makers) :]
         gathering = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
         found |= {p.name: p for p in parameters if p.kind not in gathering and p.name not in found}
         if all(p.kind is not inspect.Parameter.VAR_KEYWORD for p in parameters):
@@ -47,7 +53,7 @@ def defaults_of(function: Any) -> dict[str, Any]:
 
 def check_option_names(cls: type, names: Iterable[str]) -> None:
     """Raise ValueError if the constructor of `cls` does not take one of `names`."""
-    parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    parameters = signature_of(cls.__init__).parameters  # type: ignore[misc]
     if all(p.kind is not inspect.Parameter.VAR_KEYWORD for p in parameters.values()):
         for name in names:
             if name not in parameters:

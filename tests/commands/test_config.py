@@ -1,4 +1,5 @@
 import re
+from functools import cache
 
 import numpy as np
 import pytest
@@ -20,16 +21,19 @@ def load(tmp_path, text, encoding="utf-8", **overrides):
         return agent, settings
 
 
+load_preset = cache(load_experiment)  # Some calibrate, which takes seconds.
+
+
 @pytest.mark.parametrize("name", presets())
 def test_each_preset_starts(name):
-    agent, settings = load_experiment(name)
+    agent, settings = load_preset(name)
     with settings.learner(agent) as learner:
         assert learner.params().shape == (agent.num_params,)
 
 
 @pytest.mark.parametrize("name", shipped_agents())
 def test_each_shipped_agent_has_the_preset_that_made_it(name):
-    agent, settings = load_experiment(name)
+    agent, settings = load_preset(name)
     shipped, made = (record_of(x, settings) for x in (Agent.load(name), agent))
     assert not list(differences(shipped, made, settings))
 

@@ -64,7 +64,9 @@ def test_a_full_disk_is_an_error_and_spares_the_old_file(name, tmp_path):
 
     (tmp_path / name).write_bytes(b"precious")
     words = (
-        ["segment", "CarRacing-v0"] if name == "a.png" else ["watch", "car-racing", "--steps", 30]
+        ["segment", "CarRacing-v0", "--plain"]
+        if name == "a.png"
+        else ["watch", "car-racing", "--steps", 30]
     )
     result = toys.run(*words, "--out", name, cwd=tmp_path, preexec_fn=fill)
     assert result.returncode == 1 and name in result.stderr

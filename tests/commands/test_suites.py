@@ -32,6 +32,7 @@ validate_every = 2
 validation_episodes = 3
 """
 FEW = ["--episodes", 4, "--workers", 1]
+pytestmark = pytest.mark.usefixtures("no_processes")
 
 
 @pytest.fixture(scope="module")

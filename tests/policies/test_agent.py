@@ -59,6 +59,17 @@ class Constant(Policy):
         return int(self.params.argmax())
 
 
+class Annotated(Constant):
+    def __init__(self, observation_space, action_space, lean: Unimported = 0.0):  # noqa: F821
+        super().__init__(observation_space, action_space, lean)
+
+
+def test_annotations_that_only_a_type_checker_can_resolve(tmp_path):
+    env = gym.make("Sides-v0")
+    Agent(env, Annotated(env.observation_space, env.action_space, 1.0)).save(tmp_path / "a.npz")
+    assert Agent.load(tmp_path / "a.npz").policy.options == {"lean": 1.0}
+
+
 def test_a_users_own_policy(tmp_path):
     env = gym.make("Sides-v0")
     Agent(env, Constant(env.observation_space, env.action_space, 1.0)).save(tmp_path / "a.npz")

@@ -65,12 +65,12 @@ SPACES = [spaces.Box(-2, 2, (2,)), spaces.MultiDiscrete([2, 3]), spaces.MultiBin
 
 
 @pytest.mark.parametrize("space", SPACES, ids=str)
-def test_the_table_learns_in_every_action_space(space):
+def test_the_table_learns_in_every_action_space(space, no_processes):
     assert score(learn(gym.make("Answering-v0", space=space), generations=1, **QUICK)) > 9.5
 
 
 @pytest.mark.parametrize("space", SPACES, ids=str)
-def test_an_lstm_learns_from_stretches_in_every_action_space(space):
+def test_an_lstm_learns_from_stretches_in_every_action_space(space, no_processes):
     env = ProtoObjectObservation(gym.make("Answering-v0", space=space))
     heads = [{"red": (1, 0.4), "x": (0, 1)}]
     agent = Agent(env, PoolingPolicy(env.observation_space, env.action_space, heads))
@@ -102,7 +102,7 @@ def test_a_lost_worker_costs_nothing(tmp_path):
     assert (tmp_path / "struck").exists() and np.array_equal(struck, params())
 
 
-def test_a_run_that_the_first_release_began_from_a_bare_id_resumes(tmp_path):
+def test_a_run_that_the_first_release_began_from_a_bare_id_resumes(tmp_path, no_processes):
     run = shutil.copytree(
         Path(__file__).parents[1] / "project" / "format-1" / "bare", tmp_path / "run"
     )

@@ -51,7 +51,7 @@ def test_only_the_lstms_critic_can_carry_a_late_reward_back():
     )  # A step's advantage is then the critic's alone.
 
 
-def test_only_the_tables_critic_can_carry_a_late_reward_back():
+def test_only_the_tables_critic_can_carry_a_late_reward_back(no_processes):
     options = {"trace": 0, "novelty": 0, "generations": 1, "workers": 1, "progress": False}
     assert score(learn(gym.make("Corridor-v0"), **options)) == 1
 

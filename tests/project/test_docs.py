@@ -18,6 +18,7 @@ from protoobject_policies import load_experiment
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = sorted([*ROOT.glob("gym_protoobjects/**/*.py"), *ROOT.glob("policies/**/*.py")])
+pytestmark = pytest.mark.usefixtures("no_processes")
 
 
 def blocks(page, language):

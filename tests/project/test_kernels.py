@@ -13,7 +13,8 @@ TESTS = Path(__file__).parents[1]
 
 
 def python(*arguments, debug):
-    options = {"env": os.environ | {jit.DEBUG: debug}, "capture_output": True, "text": True}
+    environment = os.environ | {jit.DEBUG: debug, "NUMBA_OPT": "0"}  # It compiles sooner.
+    options = {"env": environment, "capture_output": True, "text": True}
     return subprocess.run([sys.executable, *arguments], **options)
 
 

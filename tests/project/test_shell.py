@@ -25,6 +25,7 @@ SMALL = {
     "compare": ["--episodes", "1", "--workers", "1"],
     "watch": ["--steps", "2"],
 }
+pytestmark = pytest.mark.usefixtures("no_processes")
 
 
 def commands(page):

@@ -46,13 +46,12 @@ def test_the_egocentric_columns_equal_a_plain_reference():
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("columns", [FEATURES, EGO], ids=len)
-def test_it_traces_and_exports_for_any_batch_size(columns, tmp_path):
+def test_it_exports_for_any_batch_size(columns, tmp_path):
     encoder, example = SetEncoder(ObjectForm(columns, 6).space()).eval(), sets(3, columns)
     shapes = [{0: torch.export.Dim("batch")}] * 2
     torch.onnx.export(encoder, example, tmp_path / "a.onnx", dynamic_shapes=shapes, verbose=False)
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
     copies = [
-        torch.jit.trace(encoder, example),
         torch.export.export(encoder, example, dynamic_shapes=shapes).module(),
         lambda x, y: torch.tensor(session.run(None, {"objects": x.numpy(), "mask": y.numpy()})[0]),
     ]

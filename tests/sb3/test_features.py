@@ -123,7 +123,9 @@ def test_bad_layers_are_refused(layers):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_trace_takes_any_batch_size(features):
-    traced = torch.jit.trace(features, [batch(3)])
+def test_an_export_takes_any_batch_size(features):
+    shapes = [dict.fromkeys(batch(3), (torch.export.Dim("batch"), None, None))]
+    shapes[0]["mask"] = shapes[0]["mask"][:2]
+    exported = torch.export.export(features, (batch(3),), dynamic_shapes=shapes).module()
     for size in (1, 7):
-        torch.testing.assert_close(traced(batch(size)), features(batch(size)))
+        torch.testing.assert_close(exported(batch(size)), features(batch(size)))

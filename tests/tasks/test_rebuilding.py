@@ -90,7 +90,7 @@ def stack(seed):
     for layer in rng.choices(LAYERS, k=rng.randrange(6)):
         try:
             episode(ProtoObjectObservation(build([*layers, layer])))
-        except (ValueError, TypeError, AssertionError):
+        except ValueError, TypeError, AssertionError:
             continue  # Gymnasium itself does not take that stack.
         layers.append(layer)
     return lambda: build(layers)

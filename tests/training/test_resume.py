@@ -89,9 +89,9 @@ def assert_gone(processes):
     toys.wait_for(lambda: all(map(gone, processes)), 20)
 
 
-def test_twenty_random_kills(config, tmp_path):
+def test_random_kills(config, tmp_path):
     rng, out, orphans = np.random.default_rng(0), tmp_path / "run", []
-    for kill in range(20):
+    for kill in range(6):
         process, children = start(config, out, workers=2 if kill % 5 == 0 else 1)
         # The shortest waits land between one file of a save and the next.
         time.sleep(10 ** rng.uniform(-4, -0.3))

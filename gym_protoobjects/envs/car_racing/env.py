@@ -160,7 +160,7 @@ class FastCarRacing(gym.Env[np.ndarray, Any], EzPickle):
             else:
                 steer, gas, brake = action.tolist() if type(action) is np.ndarray else action
             is_valid = math.isfinite(steer + gas + brake)
-        except (TypeError, ValueError, KeyError, OverflowError):
+        except TypeError, ValueError, KeyError, OverflowError:
             is_valid = False
         if not is_valid:
             expected = (

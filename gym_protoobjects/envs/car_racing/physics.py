@@ -7,7 +7,7 @@ limits are kept, because each of them shows in a trajectory.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from gym_protoobjects.jit import kernel
 _fast = kernel(_nrt=False, fastmath={"nnan", "nsz"})
 _inlined = kernel(_nrt=False, fastmath={"nnan", "nsz"}, forceinline=True)
 
-Record: TypeAlias = Any  # One element of a structured array; kernels read its fields by name.
+type Record = Any  # One element of a structured array; kernels read its fields by name.
 
 FPS = 50
 DT = 1 / FPS  # s

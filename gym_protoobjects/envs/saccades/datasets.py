@@ -34,7 +34,7 @@ class Dataset(NamedTuple):
     rows: NDArray[np.int64]
     classes: int
 
-    def only(self, digits: Iterable[int]) -> "Dataset":
+    def only(self, digits: Iterable[int]) -> Dataset:
         """Return the images that have one of these labels."""
         if not isinstance(digits, Iterable) or isinstance(digits, str):
             raise ValueError(f"digits must be a list of labels, such as [0, 1, 2], got {digits!r}")

@@ -68,7 +68,7 @@ def find_files(folder: Path) -> tuple[Path, ...]:
 
 def read_files(paths: tuple[Path, ...], must_be_mnist: bool) -> list[NDArray[np.uint8]]:
     """Read `find_files`' files. Another data set in this format is fine, but a mixture is not."""
-    arrays, genuine = zip(*map(read_idx, paths, CHECKSUMS), strict=True)
+    arrays, genuine = zip(*map(read_idx, paths, CHECKSUMS, strict=True), strict=True)
     if (must_be_mnist or any(genuine)) and not all(genuine):
         raise ValueError(
             f"{paths[genuine.index(False)]} does not have the checksum of MNIST's file of that "

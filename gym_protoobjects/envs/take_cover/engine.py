@@ -6,7 +6,7 @@ import sys
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,6 @@ CRASHES = (
 )
 
 Frame = NDArray[np.uint8]
-Result = TypeVar("Result")
 
 
 def configure_game(resolution: str) -> Any:
@@ -127,7 +126,7 @@ class Engine:
         for action, tics in self._moves:
             self._game.make_action(BUTTONS[action], tics)
 
-    def _despite_crashes(self, call: Callable[..., Result], *args: int) -> Result:
+    def _despite_crashes[Result](self, call: Callable[..., Result], *args: int) -> Result:
         while True:
             try:
                 if self._game is None:

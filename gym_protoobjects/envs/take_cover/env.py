@@ -81,7 +81,7 @@ class TakeCover(gym.Env[Frame, Any], EzPickle):
             raise gym.error.ResetNeeded("call reset() before step()")
         try:
             move = ACTIONS.index(operator.index(action))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(
                 f"action must be 0 (stand), 1 (left) or 2 (right), got {action!r}"
             ) from None

@@ -44,7 +44,7 @@ class Evolution(Search, PooledSettings):
             search = schedule[stage.after] = search.model_copy(update=changes)
         return schedule
 
-    def beginning(self, agent: Agent) -> "Evolution":
+    def beginning(self, agent: Agent) -> Evolution:
         if self.model_fields_set & _HOW_TO_SEARCH or not is_from_zero(agent):
             return self
         first, *later = opening(agent, then=self.schedule()[0])

@@ -12,6 +12,7 @@ from gymnasium.spaces import flatten
 from numpy.typing import ArrayLike, NDArray
 
 from gym_protoobjects import ObjectForm
+from protoobject_policies.options import signature_of
 from protoobject_policies.policies import memory
 from protoobject_policies.values import alike
 
@@ -75,7 +76,7 @@ class Policy(ABC):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         policy = super().__new__(cls)
-        signature = inspect.signature(cls.__init__)
+        signature = signature_of(cls.__init__)
         call = signature.bind(policy, *args, **kwargs)
         call.apply_defaults()
         policy.options = {}
@@ -109,12 +110,12 @@ class Policy(ABC):
         """Replace the parameters."""
         self.params[:] = check_params(vector, self.num_params)
 
-    def inherit(self, other: "Policy") -> None:
+    def inherit(self, other: Policy) -> None:
         """Take the parameters of a policy of the same class and options, as a warm start."""
         self._check_like(other)
         self.set_params(other.params)
 
-    def _check_like(self, other: "Policy", *except_for: str) -> None:
+    def _check_like(self, other: Policy, *except_for: str) -> None:
         mine, theirs = ({"class": type(p).__name__, **p.options} for p in (self, other))
         if self.action_space != other.action_space:
             raise ValueError(f"it acts in {other.action_space}, and this in {self.action_space}")

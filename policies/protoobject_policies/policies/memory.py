@@ -47,7 +47,7 @@ def restore(built: Any, saved: Any) -> Any:
             return built
     elif isinstance(saved, list | tuple) and type(built) is type(saved):
         if len(built) == len(saved):
-            return type(saved)(map(restore, built, saved))
+            return type(saved)(map(restore, built, saved, strict=True))
     elif isinstance(saved, dict) and (isinstance(built, dict) or hasattr(built, "__dict__")):
         items = built if isinstance(built, dict) else vars(built)
         for key, item in saved.items():

@@ -46,13 +46,13 @@ class Reflection(NamedTuple):
         raise ValueError(f"mirror = {list(mirror)} does not say how to mirror actions of {space}")
 
     @classmethod
-    def joined(cls, parts: Sequence["Reflection"]) -> Self:
+    def joined(cls, parts: Sequence[Reflection]) -> Self:
         """For vectors laid end to end."""
         starts = np.cumsum([0, *(part.order.size for part in parts)])
         order = [start + part.order for start, part in zip(starts, parts, strict=False)]
         return cls(np.concatenate(order), np.concatenate([part.signs for part in parts]))
 
-    def by(self, columns: "Reflection") -> "Reflection":
+    def by(self, columns: Reflection) -> Reflection:
         """For a flattened matrix whose rows this reflects."""
         order = np.add.outer(self.order * columns.order.size, columns.order)
         return Reflection(order.ravel(), np.outer(self.signs, columns.signs).ravel())

@@ -30,7 +30,7 @@ class Network(NamedTuple):
     def layers(self, weights: NDArray) -> list[NDArray]:
         """View the three layers."""
         ends = np.cumsum([rows * columns for rows, columns in self.shapes])
-        return [*map(np.reshape, np.split(weights, ends[:-1]), self.shapes)]
+        return [*map(np.reshape, np.split(weights, ends[:-1]), self.shapes, strict=True)]
 
     def random_weights(self, rng: np.random.Generator) -> Floats:
         """Return weights that pass the inputs on, and give outputs of zero."""

@@ -21,7 +21,7 @@ _TINY = 1e-12
 class RecurrentModel(Model):
     """Learns from whole stretches, through time. The critic starts each with no memory."""
 
-    def __init__(self, policy: "RecurrentPolicy", hidden: int, seed: int, encoder: bool) -> None:
+    def __init__(self, policy: RecurrentPolicy, hidden: int, seed: int, encoder: bool) -> None:
         self._policy, self._trains_encoder = policy, encoder
         inputs, outputs = policy.inputs.size, policy.outputs.size
         self._actor = Network(inputs, policy.hidden, outputs)

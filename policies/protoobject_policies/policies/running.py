@@ -21,7 +21,7 @@ class Moments(NamedTuple):
         """Before any row."""
         return cls(np.zeros(()), np.zeros(columns), np.zeros(columns))
 
-    def including(self, table: NDArray) -> "Moments":
+    def including(self, table: NDArray) -> Moments:
         """Return the moments with these rows added."""
         share = len(table) / (self.rows + len(table))
         shift = table.mean(axis=0, dtype=np.float64) - self.mean
@@ -42,7 +42,7 @@ class Adam(NamedTuple):
         """Before any gradient."""
         return cls(np.zeros(()), np.zeros(size), np.zeros(size))
 
-    def including(self, gradient: NDArray) -> "Adam":
+    def including(self, gradient: NDArray) -> Adam:
         """Return the optimiser after one more gradient."""
         return Adam(
             self.updates + 1,

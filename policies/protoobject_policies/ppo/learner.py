@@ -43,7 +43,7 @@ class PPOLearner(Learner):
         teacher: Agent | None,
         player: Player,
         streams: Streams | None,
-        settings: "PPO",
+        settings: PPO,
     ) -> None:
         self._agent, self._teacher, self._settings = agent, teacher, settings
         self._player, self._streams, self.budget = player, streams, player.budget

@@ -265,5 +265,7 @@ class Streams:
     def restore(self, state: Mapping[str, NDArray]) -> None:
         """Carry on from `state()`."""
         drawn = np.split(state["drawn"], state["lengths"].cumsum()[:-1])
-        self._places = [*map(Place, state["episodes"].tolist(), drawn, state["memories"])]
+        self._places = [
+            *map(Place, state["episodes"].tolist(), drawn, state["memories"], strict=True)
+        ]
         self._opened_on = None

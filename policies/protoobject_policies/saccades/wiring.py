@@ -54,7 +54,7 @@ class Links(NamedTuple):
     weights: NDArray[np.float32]
 
     @classmethod
-    def padded(cls, sources: NDArray, weights: NDArray) -> "Links":
+    def padded(cls, sources: NDArray, weights: NDArray) -> Links:
         """Return the links, filled up with zero weights to whole passes of the kernel."""
         padding = ((0, 0), (0, -sources.shape[1] % LINKS_A_PASS))
         return cls(

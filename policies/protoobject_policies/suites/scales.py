@@ -33,7 +33,7 @@ def read_scale(source: AnyPath) -> Scale:
         cells = dict(zip(names, row, strict=False))
         try:
             task, low, high = cells["task"], float(cells["low"]), float(cells["high"])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             task, low, high = "", math.nan, math.nan
         if any(row[len(names) :]) or not (math.isfinite(high - low) and low < high):
             raise ValueError(f"{path}: {row} is not a task, a number such as 1.5, and a higher one")

@@ -45,7 +45,7 @@ class Part:
         """Whether this is a wrapper with parameters."""
         return hasattr(self.cls, "set_params")
 
-    def untuned(self) -> "Part":
+    def untuned(self) -> Part:
         """Return the wrapper without its parameters, which live in an agent's one vector."""
         kept = {k: v for k, v in self.options.items() if k != "params" or not self.is_evolvable}
         return Part(self.cls, kept)

@@ -104,7 +104,7 @@ class Settings(Options, ABC):
     def learner(self, agent: Agent) -> AbstractContextManager[Learner]:
         """Start learning from the agent's present parameters, which stay as they are."""
 
-    def experiment(self, recipe: Recipe, policy: Part) -> tuple[Agent, "Settings"]:
+    def experiment(self, recipe: Recipe, policy: Part) -> tuple[Agent, Settings]:
         """Return the untrained agent of a config, and the settings to train it with."""
         return Agent.build(recipe, policy), self
 
@@ -123,11 +123,11 @@ class Settings(Options, ABC):
         """Return the arguments for the settings that `describe` described in this directory."""
         return dict(described)
 
-    def beginning(self, agent: Agent) -> "Settings":
+    def beginning(self, agent: Agent) -> Settings:
         """Return the settings of a new run, with any defaults that depend on its agent."""
         return self
 
-    def resuming(self, agent: Agent, directory: Path) -> tuple[Agent, "Settings"]:
+    def resuming(self, agent: Agent, directory: Path) -> tuple[Agent, Settings]:
         """Return what to train in a directory that holds a run, and to check against that."""
         return agent, self
 
