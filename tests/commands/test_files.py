@@ -63,11 +63,8 @@ def test_a_full_disk_is_an_error_and_spares_the_old_file(name, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 
     (tmp_path / name).write_bytes(b"precious")
-    words = (
-        ["segment", "CarRacing-v0", "--plain"]
-        if name == "a.png"
-        else ["watch", "car-racing", "--steps", 30]
-    )
+    segment, watch = "segment CarRacing-v0 --plain", "watch car-racing --steps 30"
+    words = (segment if name == "a.png" else watch).split()
     result = toys.run(*words, "--out", name, cwd=tmp_path, preexec_fn=fill)
     assert result.returncode == 1 and name in result.stderr
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: b"precious"}

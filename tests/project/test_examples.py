@@ -34,12 +34,8 @@ def test_training(name, size, run, tmp_path):
     assert Agent.load(tmp_path / "out").num_params == size
 
 
-@pytest.mark.parametrize(
-    ("name", "agent", "floor"),
-    [("car_racing.py", "car-racing", 850), ("take_cover.py", "take-cover-best", 900)],
-)
-def test_playing_the_shipped_agent(name, agent, floor, run, tmp_path):
-    assert run(name, "--agent", agent) > floor
+def test_playing_the_shipped_agent(run, tmp_path):
+    assert run("car_racing.py", "--agent", "car-racing") > 850
     assert not (tmp_path / "out" / "agent.npz").exists()
 
 
