@@ -142,7 +142,7 @@ class Trials:
         try:
             saccades, answers = action["saccade"], action["answer"]
             stops = action["stop"] if self.can_stop else None
-        except (KeyError, IndexError, TypeError):
+        except KeyError, IndexError, TypeError:
             raise ValueError(
                 f"an action is a dict of {list(self.action_space)}, got {action!r:.80}"
             ) from None
