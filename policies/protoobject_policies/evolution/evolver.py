@@ -14,8 +14,7 @@ from protoobject_policies.evolution.search import Search
 from protoobject_policies.options import as_declared, check_option_names
 from protoobject_policies.policies import Block
 from protoobject_policies.rollouts import cutoffs, seeds
-from protoobject_policies.rollouts.player import Outcomes, Player
-from protoobject_policies.rollouts.worker import Episode
+from protoobject_policies.rollouts.player import Player
 from protoobject_policies.training.learner import Report
 from protoobject_policies.training.pooled import report
 
@@ -147,13 +146,8 @@ class Evolver:
             self._hard = np.array(screened)[worst]
             chosen[: len(worst)] = self._hard.tolist()
 
-        candidates = self._decode(self._optimizer.ask()).astype(np.float32)
-        episodes = [
-            Episode(params, seed)
-            for params, group in zip(candidates, groups, strict=True)
-            for seed in chosen[group::count]
-        ]
-        spent.append(Outcomes.of(self._player.play_each(episodes, cutoff), len(candidates)))
+        own_seeds = [chosen[group::count] for group in groups]
+        spent.append(self._player.play(self._decode(self._optimizer.ask()), own_seeds, cutoff))
         fitness = spent[-1].fitness.mean(axis=1)
         ease = np.bincount(groups, fitness) / np.bincount(groups)
         self._tell(fitness - (ease - ease.mean())[groups])

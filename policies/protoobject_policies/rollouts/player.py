@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import cloudpickle
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from protoobject_policies.agent import Agent
 from protoobject_policies.errors import WorkerError
@@ -87,13 +87,18 @@ class Player:
     def play(
         self,
         candidates: NDArray,
-        seeds: Sequence[int],
+        seeds: ArrayLike,
         cutoff: Cutoff = PLAIN,
         progress: Progress | None = None,
     ) -> Outcomes:
-        """Play every candidate on every seed, and tell `progress` of episodes as they end."""
+        """Play each candidate on its seeds, and tell `progress` of episodes as they end.
+
+        `seeds` has a row for each candidate, or is one row that all of them play.
+        """
         rows = np.asarray(candidates, np.float32)
-        episodes = [Episode(params, seed) for params in rows for seed in seeds]
+        table = np.broadcast_to(seeds, (len(rows), np.shape(seeds)[-1])).tolist()
+        pairs = zip(rows, table, strict=True)
+        episodes = [Episode(params, seed) for params, own in pairs for seed in own]
         return Outcomes.of(self.play_each(episodes, cutoff, progress), len(candidates))
 
     def play_each(
