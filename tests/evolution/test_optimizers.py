@@ -52,6 +52,15 @@ def test_only_plain_cma_shrinks_its_steps():
     assert spreads[0] > 0.05 > 0.001 > spreads[1]
 
 
+def test_the_papers_cma_keeps_its_steps_when_each_generation_has_its_own_seeds():
+    rng = np.random.default_rng(0)
+    optimizer = FullCMA(300, 32, 0.1, rng, hold_sigma=False)
+    for _ in range(100):
+        peak = rng.normal(0, 0.1, 3)  # Few parameters matter, and the seeds move their best values.
+        optimizer.tell(-((optimizer.ask()[:, :3] - peak) ** 2).sum(axis=1))
+    assert optimizer.ask().std(axis=0).mean() > 0.05  # Adapting by two points leaves 0.024.
+
+
 def test_a_covariance_that_cannot_fit_is_refused():
     with pytest.raises(ValueError, match="diagonal-cma"):
         FullCMA(10**6, 16, 0.1, np.random.default_rng(0))

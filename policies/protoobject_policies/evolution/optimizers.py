@@ -114,12 +114,16 @@ class FullCMA(DiagonalCMA):
     _STALE_SHARE = 0.001
 
     def _start(self, options: dict[str, Any]) -> Any:
+        from cma.sigma_adaptation import CMAAdaptSigmaCSA
+
         needed, available = self._MATRICES * 8 * self.size**2, psutil.virtual_memory().available
         if needed > available:
             raise ValueError(
                 f"a full covariance over {self.size:,} parameters needs {needed / 2**30:.0f} GB "
                 f'and {available / 2**30:.0f} GB is free; use the optimizer "diagonal-cma"'
             )
+        # From 300 parameters, pycma would adapt sigma by two points, which noise drives to nothing.
+        options = {"AdaptSigma": CMAAdaptSigmaCSA, **options}
         # The update from the worst candidates (active CMA) would double a generation's cost.
         strategy = super()._start({**options, "CMA_diagonal": False, "CMA_active": False})
         gap = self._STALE_SHARE / (strategy.sp.c1 + strategy.sp.cmu)
