@@ -16,7 +16,7 @@ from tqdm import trange
 from protoobject_policies import Agent
 from protoobject_policies.rollouts.statistics import mann_whitney, margin
 
-SHIPPED = ["take-cover", "take-cover-k10", "take-cover-best"]
+SHIPPED = ["take-cover", "take-cover-k10", "take-cover-best", "take-cover-evolved"]
 RECORDINGS = 16  # Together they outlast any episode.
 LEFT, RIGHT = 1, 2
 MIDDLE_TO_WALL_TICS = 56

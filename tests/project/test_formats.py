@@ -38,6 +38,7 @@ def test_a_saved_run_resumes(tmp_path):
 FLOORS = {
     "car-racing": (860, 9),
     "take-cover": (950, 30),
+    "take-cover-evolved": (500, 30),  # Too near the sweep to tell in a test; random play is 204.
     "saccade": (0.8, 30),
     "breakout": (60, 3),
     "seaquest": (1500, 3),
@@ -46,6 +47,6 @@ FLOORS = {
 
 @pytest.mark.parametrize("name", shipped_agents())
 def test_each_shipped_agent_plays(name):
-    ((floor, episodes),) = (each for prefix, each in FLOORS.items() if name.startswith(prefix))
+    floor, episodes = FLOORS[max(filter(name.startswith, FLOORS), key=len)]
     scores = evaluate(Agent.load(name), episodes, **toys.in_thread()).scores
     assert stats.trim_mean(scores, 0.15) > floor
