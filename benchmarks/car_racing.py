@@ -8,11 +8,12 @@ import gymnasium as gym
 import numpy as np
 
 from gym_protoobjects import ProtoObjectObservation
-from harness import Row, seconds_per_call
+from harness import FEW_TURNS, Row, Timer, fastest, race, timer
 
 SEED = 0
 STEPS = 800  # about a lap
 SPEED = 40  # world units/s
+TRACKS = 20  # in a turn, since some take several tries to lay out
 
 
 def record_drive() -> list[np.ndarray]:
@@ -30,7 +31,7 @@ def record_drive() -> list[np.ndarray]:
     return actions
 
 
-def seconds_per_step(reset: Callable, step: Callable, actions: list[np.ndarray]) -> float:
+def drive_timer(reset: Callable, step: Callable, actions: list[np.ndarray]) -> Timer:
     """The mean over whole drives, with each one's reset and opening zoom."""
 
     def drive() -> None:
@@ -38,25 +39,25 @@ def seconds_per_step(reset: Callable, step: Callable, actions: list[np.ndarray])
         for action in actions:
             step(action)
 
-    return seconds_per_call(drive, rounds=3) / len(actions)
+    return timer(drive, len(actions))
 
 
-def time_steps(env: gym.Env, actions: list[np.ndarray]) -> float:
-    return seconds_per_step(lambda: env.reset(seed=SEED), env.step, actions)
+def step_timer(env: gym.Env, actions: list[np.ndarray]) -> Timer:
+    return drive_timer(lambda: env.reset(seed=SEED), env.step, actions)
 
 
-def time_resets(env: gym.Env) -> float:
+def reset_timer(env: gym.Env) -> Timer:
     seeds = itertools.count()
-    return seconds_per_call(lambda: env.reset(seed=next(seeds)))
+    return timer(lambda: [env.reset(seed=next(seeds)) for _ in range(TRACKS)], TRACKS)
 
 
 def rows() -> Iterator[Row]:
     actions = record_drive()
     original = gym.make("CarRacing-v3")
-    gymnasium_step = time_steps(original, actions[:200])  # A whole drive would take seconds.
+    gymnasium_step = step_timer(original, actions[:200])  # A whole drive would take seconds.
     # EnvPool draws its own tracks, so these actions do not keep its car on the road.
     pool = envpool.make_gymnasium("CarRacing-v3", num_envs=1, num_threads=1, seed=SEED)
-    envpool_step = seconds_per_step(pool.reset, pool.step, [a[None] for a in actions[:200]])
+    envpool_step = drive_timer(pool.reset, pool.step, [a[None] for a in actions[:200]])
 
     wrapped = ProtoObjectObservation(gym.make("CarRacing-v0"))
     wrapped.set_params(np.random.default_rng(SEED).normal(0, 0.05, wrapped.num_params))
@@ -65,13 +66,14 @@ def rows() -> Iterator[Row]:
         ("CarRacing-v0 step with proto-objects", wrapped, 150, 20),
         ("FastCarRacing-v3 step", gym.make("FastCarRacing-v3"), 80, 10),
     ]:
-        seconds = time_steps(env, actions)
-        yield Row(name, seconds, "Gymnasium", gymnasium_step, gymnasium_target)
-        yield Row(name, seconds, "EnvPool", envpool_step, envpool_target)
+        timers = step_timer(env, actions), gymnasium_step, envpool_step
+        ours, gymnasium, pooled = fastest(*timers, turns=FEW_TURNS)
+        yield Row(name, ours, "Gymnasium", gymnasium, gymnasium_target)
+        yield Row(name, ours, "EnvPool", pooled, envpool_target)
 
-    env, envpool_reset = gym.make("CarRacing-v0"), seconds_per_call(pool.reset)
-    new_track = time_resets(env)
-    yield Row("CarRacing-v0 reset, new track", new_track, "Gymnasium", time_resets(original))
-    yield Row("CarRacing-v0 reset, new track", new_track, "EnvPool", envpool_reset)
-    same_track = seconds_per_call(lambda: env.reset(seed=SEED))
-    yield Row("CarRacing-v0 reset, recent track", same_track, "EnvPool", envpool_reset)
+    env, envpool_reset = gym.make("CarRacing-v0"), timer(pool.reset)
+    ours, gymnasium, pooled = fastest(reset_timer(env), reset_timer(original), envpool_reset)
+    yield Row("CarRacing-v0 reset, new track", ours, "Gymnasium", gymnasium)
+    yield Row("CarRacing-v0 reset, new track", ours, "EnvPool", pooled)
+    same_track = timer(lambda: env.reset(seed=SEED))
+    yield race("CarRacing-v0 reset, recent track", same_track, "EnvPool", envpool_reset)

@@ -10,12 +10,11 @@ import numpy as np
 from skimage import data
 
 from gym_protoobjects import ProtoObjectExtractor, ProtoObjectObservation
-from harness import Row, seconds_per_call
+from harness import Row, Timer, race, timer
 
 FRAMES = 16  # from each game, taken in turn so that the processor cannot learn one by heart
 STEPS_BETWEEN_FRAMES = 10
 WARM_UP_STEPS = 60  # past CarRacing's zoom, and until Atari screens are busy
-TURNS = 7
 GAME_TARGET, OTHER_TARGET = 10, 3
 GAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "CarRacing-v0": ("CarRacing-v0", {}),
@@ -96,10 +95,9 @@ def make_peer(extractor: ProtoObjectExtractor) -> Callable[[np.ndarray], Any]:
     return peer
 
 
-def seconds_per_frame(function: Callable[[Any], Any], frames: list[Any]) -> float:
+def frame_timer(function: Callable[[Any], Any], frames: list[Any]) -> Timer:
     """The mean over all of `frames`."""
-    seconds = seconds_per_call(lambda: [function(f) for f in frames], budget=0.05, rounds=1)
-    return seconds / len(frames)
+    return timer(lambda: [function(frame) for frame in frames], len(frames))
 
 
 def calibrated_extractor(name: str) -> ProtoObjectExtractor:
@@ -118,8 +116,6 @@ def rows() -> Iterator[Row]:
         if name in GAMES:  # The peer has no palette and joins no sprites, so it does less.
             pairs["calibrated"] = calibrated_extractor(name), make_peer(make_extractor(4))
         for options, both in pairs.items():
-            # They take turns, so that a busy spell slows both alike.
-            turns = [[seconds_per_frame(each, frames) for each in both] for _ in range(TURNS)]
-            ours, peer = np.median(turns, axis=0)
+            ours, peer = (frame_timer(each, frames) for each in both)
             title = f"extract {name} {width}x{height}, {options}"
-            yield Row(title, ours, "OpenCV + cc3d", peer, target)
+            yield race(title, ours, "OpenCV + cc3d", peer, target)

@@ -1,16 +1,15 @@
 """A training step of the general agent, beside the bare emulator and on one core or two."""
 
-import time
 from collections.abc import Iterator
 
 import gymnasium as gym
 
-from harness import Row
+from harness import Row, fastest, timer
 from protoobject_policies import load_experiment
 from runs import seconds_per_run_step
 
 GAMES = ("Seaquest", "Amidar")
-STEPS, GENERATIONS = 10_000, 5
+STEPS, GENERATIONS = 2000, 5
 
 
 def bare_step(name: str) -> float:
@@ -18,11 +17,13 @@ def bare_step(name: str) -> float:
     with gym.make(name) as env:
         env.reset(seed=0)
         actions = [env.action_space.sample() for _ in range(STEPS)]
-        started = time.perf_counter()
-        for action in actions:
-            if any(env.step(action)[2:4]):
-                env.reset()
-        return (time.perf_counter() - started) / STEPS
+
+        def play() -> None:
+            for action in actions:
+                if any(env.step(action)[2:4]):
+                    env.reset()
+
+        return fastest(timer(play, STEPS), turns=GENERATIONS)[0]
 
 
 def rows() -> Iterator[Row]:

@@ -2,13 +2,14 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
 import torch
 
-from harness import Row, seconds_per_call
+from harness import FEW_TURNS, Row, fastest, race, timer
 from protoobject_policies import Agent, Policy, load_experiment, watch
 
 VIDEO_FRAMES = 200
@@ -43,22 +44,18 @@ def rows() -> Iterator[Row]:
     patches = load_experiment("car-racing-patches")[0]
     crowd = np.random.default_rng(0).uniform(-1, 1, (5000, 11)).astype(np.float32)
     for agent, tokens in [(paper, observe(paper)), (patches, observe(patches)), (paper, crowd)]:
-        ours = seconds_per_call(lambda: agent.act(tokens))  # noqa: B023
-        peer = seconds_per_call(torch_step(agent.policy, tokens))
-        yield Row(
-            f"AttentionPolicy, {len(tokens)} tokens of {tokens.shape[1]}", ours, "PyTorch", peer
-        )
+        name = f"AttentionPolicy, {len(tokens)} tokens of {tokens.shape[1]}"
+        ours, peer = timer(partial(agent.act, tokens)), timer(torch_step(agent.policy, tokens))
+        yield race(name, ours, "PyTorch", peer)
     for tokens in (observe(pooling), crowd):
-        ours = seconds_per_call(lambda: pooling.act(tokens))  # noqa: B023
-        yield Row(f"PoolingPolicy, 5 heads, mirrored, {len(tokens)} tokens", ours)
+        name = f"PoolingPolicy, 5 heads, mirrored, {len(tokens)} tokens"
+        yield Row(name, *fastest(timer(partial(pooling.act, tokens))))
 
     with tempfile.TemporaryDirectory() as folder:
         gif, mp4 = Path(folder, "a.gif"), Path(folder, "a.mp4")
-        ours = [
-            seconds_per_call(lambda p=p: watch(paper, p, 0, VIDEO_FRAMES), rounds=1)
-            for p in (gif, mp4)
-        ]
-        frames = iio.imread(gif, index=None)[..., :3]
-        peer = seconds_per_call(lambda: iio.imwrite(gif, frames), rounds=1)
-    yield Row(f"watch, {VIDEO_FRAMES} steps to GIF", ours[0], "Pillow, encoding only", peer)
-    yield Row(f"watch, {VIDEO_FRAMES} steps to MP4", ours[1])
+        to_gif, to_mp4 = (timer(partial(watch, paper, p, 0, VIDEO_FRAMES)) for p in (gif, mp4))
+        to_gif()
+        peer = timer(partial(iio.imwrite, gif, iio.imread(gif, index=None)[..., :3]))
+        name = f"watch, {VIDEO_FRAMES} steps to"
+        yield race(f"{name} GIF", to_gif, "Pillow, encoding only", peer, turns=FEW_TURNS)
+        yield Row(f"{name} MP4", *fastest(to_mp4, turns=FEW_TURNS))

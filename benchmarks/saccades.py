@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from gym_protoobjects.vision.glimpse import glimpse, glimpse_offsets
 from gym_protoobjects.wrappers.foveated import FoveatedObservation
-from harness import Row, seconds_per_call
+from harness import Row, Timer, fastest, race, timer
 from protoobject_policies import Agent, Reinforce, ReservoirPolicy
 from protoobject_policies.saccades.reservoir import Reservoir
 
@@ -32,34 +32,34 @@ def glimpses(fovea: int) -> Row:
         centres = (np.rint(gazes).astype(int) + border) @ [1, padded.shape[2]]
         return padded.take((starts + centres)[:, None] + offsets)
 
-    return Row(
+    return race(
         f"{BATCH} glimpses, {fovea}x{fovea}",
-        seconds_per_call(lambda: glimpse(images, gazes, fovea)),
+        timer(lambda: glimpse(images, gazes, fovea)),
         "NumPy take from padded images",
-        seconds_per_call(gather),
+        timer(gather),
     )
 
 
 def batched_step() -> Row:
-    def seconds(mode: str) -> float:
+    def steps(mode: str) -> Timer:
         env = gym.make_vec("SaccadeMNIST-v0", BATCH, mode, images=IMAGES[:100], labels=LABELS[:100])
         env.reset(seed=0)
         actions = env.action_space.sample()
-        return seconds_per_call(lambda: [env.step(actions) for _ in range(6)]) / 6
+        return timer(lambda: [env.step(actions) for _ in range(6)], 6)
 
     name = f"SaccadeMNIST-v0, a step of {BATCH}, resets included"
-    return Row(name, seconds("vector_entry_point"), "SyncVectorEnv", seconds("sync"))
+    return race(name, steps("vector_entry_point"), "SyncVectorEnv", steps("sync"))
 
 
 def wrapper_step() -> Row:
-    def seconds(env: gym.Env) -> float:
+    def steps(env: gym.Env) -> Timer:
         env.reset(seed=0)
         action = env.action_space.sample()
-        return seconds_per_call(lambda: any(env.step(action)[2:4]) and env.reset())
+        return timer(lambda: any(env.step(action)[2:4]) and env.reset())
 
     name = "FoveatedObservation on CarRacing-v0, a step"
-    wrapped = seconds(FoveatedObservation(gym.make("CarRacing-v0")))
-    return Row(name, wrapped, "CarRacing-v0 alone", seconds(gym.make("CarRacing-v0")))
+    wrapped = steps(FoveatedObservation(gym.make("CarRacing-v0")))
+    return race(name, wrapped, "CarRacing-v0 alone", steps(gym.make("CarRacing-v0")))
 
 
 def reservoir_step(policy: ReservoirPolicy, trials: int) -> Row:
@@ -83,11 +83,11 @@ def reservoir_step(policy: ReservoirPolicy, trials: int) -> Row:
     def with_scipy() -> np.ndarray:
         return 0.75 * rates + np.tanh(w_in @ seen.reshape(trials, -1).T + w @ rates + biases)
 
-    return Row(
+    return race(
         f"{neurons:,} neurons take in a glimpse, batch of {trials}",
-        seconds_per_call(lambda: reservoir.see(seen)),
+        timer(lambda: reservoir.see(seen)),
         "SciPy sparse + NumPy",
-        seconds_per_call(with_scipy),
+        timer(with_scipy),
     )
 
 
@@ -107,7 +107,7 @@ def rows() -> Iterator[Row]:
             while not over:
                 observation, _, over, *_ = env.step(policy.act(observation))
 
-        yield Row("A trial of five glimpses, through gym.make and act", seconds_per_call(trial))
+        yield Row("A trial of five glimpses, through gym.make and act", *fastest(timer(trial)))
         with Reinforce(episodes=BATCH).learner(Agent(env, policy)) as learner:
             learner.step(0)
-            yield Row("A training trial", seconds_per_call(lambda: learner.step(50)) / BATCH)
+            yield Row("A training trial", *fastest(timer(lambda: learner.step(50), BATCH)))

@@ -1,7 +1,6 @@
 """SB3's PPO over proto-objects beside its PPO over pixels, and our own PPO beside SB3's."""
 
 import runpy
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,27 +13,24 @@ from stable_baselines3 import PPO
 
 import protoobject_policies as ours
 from gym_protoobjects import ProtoObjectObservation
-from harness import Row, seconds_per_call
+from harness import FEW_TURNS, Row, Timer, fastest, race, timer
 from protoobject_policies.sb3 import ProtoObjectFeatures
 from runs import seconds_per_run_step
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sb3_ppo.py"
 
 
-def seconds_per_training_step(model: PPO | RecurrentPPO) -> float:
-    """Time one rollout with its update, after one to warm up."""
-    model.learn(1)
-    started = time.perf_counter()
-    model.learn(1, reset_num_timesteps=False)
-    return (time.perf_counter() - started) / (model.n_steps * model.n_envs)
+def training_timer(model: PPO | RecurrentPPO) -> Timer:
+    """A step of a rollout, with its share of the update."""
+    return timer(partial(model.learn, 1, reset_num_timesteps=False), model.n_steps * model.n_envs)
 
 
-def seconds_per_action(model: PPO) -> float:
+def action_timer(model: PPO) -> Timer:
     env = model.get_env().envs[0]
     env.reset(seed=0)
     for _ in range(15):  # Past the opening zoom, to a frame with the usual number of objects.
         observation = env.step(np.zeros(3))[0]
-    return seconds_per_call(partial(model.predict, observation, deterministic=True))
+    return timer(partial(model.predict, observation, deterministic=True))
 
 
 def recurrent_ppo() -> Row:
@@ -48,16 +44,15 @@ def recurrent_ppo() -> Row:
     sizes = {"n_steps": 4000, "batch_size": 1000, "n_epochs": 3}
     peer = RecurrentPPO("MultiInputLstmPolicy", env, policy_kwargs=options, **sizes)
     name = "Our PPO, a training step on CarRacing-v0"
-    return Row(name, step, "RecurrentPPO", seconds_per_training_step(peer))
+    return Row(name, step, "RecurrentPPO", *fastest(training_timer(peer), turns=2))
 
 
 def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     make_model = runpy.run_path(str(EXAMPLE))["make_model"]
     objects, pixels = make_model(pixels=False), make_model(pixels=True)
-    for name, measure, target in (
-        ("SB3's PPO, a training step of 4 frames, FastCarRacing-v3", seconds_per_training_step, 5),
-        ("SB3's predict, one observation", seconds_per_action, None),
-    ):
-        yield Row(name, measure(objects), "CnnPolicy", measure(pixels), target)
+    name = "SB3's PPO, a training step of 4 frames, FastCarRacing-v3"
+    yield race(name, training_timer(objects), "CnnPolicy", training_timer(pixels), 5, FEW_TURNS)
+    name = "SB3's predict, one observation"
+    yield race(name, action_timer(objects), "CnnPolicy", action_timer(pixels))
     yield recurrent_ppo()

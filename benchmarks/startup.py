@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 
-from harness import Row, seconds_per_call
+from harness import FEW_TURNS, Row, fastest, timer
 
 OBSERVE = """
 import gymnasium as gym
@@ -27,16 +26,16 @@ def python(*arguments: str, **variables: str) -> None:
     subprocess.run(command, env=os.environ | variables, check=True, capture_output=True)
 
 
+def cold(program: str) -> None:
+    with tempfile.TemporaryDirectory() as empty:
+        python("-c", program, NUMBA_CACHE_DIR=empty)
+
+
 def rows() -> Iterator[Row]:
-    observe = seconds_per_call(lambda: python("-c", OBSERVE), rounds=3)
-    yield Row("Start to first observation", observe, "Limit", 1.5, 1)
-    usage = seconds_per_call(lambda: python("-m", "protoobject_policies", "--help"), rounds=3)
-    yield Row("protoobjects --help", usage, "Limit", 0.5, 1)
-    for name, program, limit in (
-        ("a first observation", OBSERVE, 5),
-        ("car, wrapper and policy", ACT, 20),
+    for name, start, limit in (
+        ("Start to first observation", lambda: python("-c", OBSERVE), 1.5),
+        ("protoobjects --help", lambda: python("-m", "protoobject_policies", "--help"), 0.5),
+        ("Cold cache: a first observation", lambda: cold(OBSERVE), 5),
+        ("Cold cache: car, wrapper and policy", lambda: cold(ACT), 20),
     ):
-        with tempfile.TemporaryDirectory() as empty:
-            started = time.perf_counter()
-            python("-c", program, NUMBA_CACHE_DIR=empty)
-            yield Row(f"Cold cache: {name}", time.perf_counter() - started, "Limit", limit, 1)
+        yield Row(name, *fastest(timer(start), turns=FEW_TURNS), "Limit", limit, 1)

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 from distributed import LocalCluster
 
-from car_racing import record_drive, time_steps
-from harness import Row, seconds_per_call
+from car_racing import record_drive, step_timer
+from harness import FEW_TURNS, Row, fastest, timer
 from protoobject_policies import Agent, Evolution
 from protoobject_policies.evolution.optimizers import OPTIMIZERS
 from protoobject_policies.rollouts import seeds
@@ -29,7 +29,7 @@ OPTIMIZER_GENERATIONS = 31  # Long enough to include one eigendecomposition.
 
 def seconds_per_training_step(agent: Agent, workers: int) -> float:
     search = {"population": 64, "episodes": 2, "sigma": 0.002, "screen": 0, "subspace": None}
-    return seconds_per_run_step(agent, Evolution(generations=4, workers=workers, **search))
+    return seconds_per_run_step(agent, Evolution(generations=6, workers=workers, **search))
 
 
 def optimizer_seconds(name: str, size: int) -> float:
@@ -62,14 +62,16 @@ def dispatch_seconds(agent: Agent, pool: Pool, workers: int, episode_seconds: fl
 
 def rows() -> Iterator[Row]:
     agent = Agent.load("car-racing")
-    gymnasium_step = time_steps(gym.make("CarRacing-v3"), record_drive()[:200])
+    gymnasium = step_timer(gym.make("CarRacing-v3"), record_drive()[:200])
+    (gymnasium_step,) = fastest(gymnasium, turns=FEW_TURNS)
     one, two = (seconds_per_training_step(agent, workers) for workers in (1, 2))
     yield Row("Training step on CarRacing-v0", one, "Gymnasium's bare step", gymnasium_step, 400)
     yield Row("Training step, two workers", two, "One worker", one, 1.8)
 
     params = agent.get_params()[None]
     with Player(agent, LocalPool(1), DEFAULT_TIMEOUT) as player:
-        episode = seconds_per_call(lambda: player.play(params, seeds.TEST[:30]), rounds=1) / 30
+        episodes = timer(lambda: player.play(params, seeds.TEST[:30]), 30)
+        (episode,) = fastest(episodes, turns=FEW_TURNS)
         yield Row("Evaluating an episode", episode)
         (worker,) = (p for p in psutil.Process().children() if "LokyProcess" in str(p.cmdline()))
         sizes, started = [], time.perf_counter()

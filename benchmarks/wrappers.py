@@ -13,10 +13,10 @@ from gymnasium.vector import SyncVectorEnv
 from gymnasium.wrappers import TransformObservation
 from numpy.lib.stride_tricks import sliding_window_view
 
-from extraction import game_frames, make_extractor, make_peer
+from extraction import FRAMES, game_frames, make_extractor, make_peer
 from gym_protoobjects import ObjectVelocityObservation, PatchObservation, ProtoObjectObservation
 from gym_protoobjects.wrappers import VectorProtoObjectObservation
-from harness import Row, seconds_per_call
+from harness import Row, Timer, race, timer
 
 MAX_OBJECTS = 32
 BATCH = 16
@@ -37,9 +37,11 @@ class Replay(gym.Env):
         return next(self._frames), 0.0, False, False, {}
 
 
-def seconds_per_step(env: Any) -> float:
+def step_timer(env: Any, steps: int = FRAMES) -> Timer:
+    """The mean over so many steps, which should show each of a replay's frames once."""
     env.reset()
-    return seconds_per_call(partial(env.step, env.action_space.sample()))
+    action = env.action_space.sample()
+    return timer(lambda: [env.step(action) for _ in range(steps)], steps)
 
 
 def numpy_patches(frame: np.ndarray) -> np.ndarray:
@@ -54,26 +56,26 @@ def rows() -> Iterator[Row]:
     wrap = partial(ProtoObjectObservation, params=extractor.get_params())
     car, doom = game_frames("CarRacing-v0"), game_frames("Doom")
 
-    peer_seconds = seconds_per_step(TransformObservation(Replay(car), peer, None))
+    theirs = step_timer(TransformObservation(Replay(car), peer, None))
     for name, env in {
         "wrapper": wrap(Replay(car)),
         "wrapper, padded": wrap(Replay(car), max_objects=MAX_OBJECTS),
         "wrapper with velocities": ObjectVelocityObservation(wrap(Replay(car))),
     }.items():
-        yield Row(f"{name}, CarRacing-v0", seconds_per_step(env), "OpenCV + cc3d", peer_seconds, 10)
+        yield race(f"{name}, CarRacing-v0", step_timer(env), "OpenCV + cc3d", theirs, 10)
 
     resized = TransformObservation(Replay(doom), lambda f: peer(cv2.resize(f, (96, 96))), None)
-    yield Row(
+    yield race(
         "wrapper, Doom 160x120 resized to 96x96",
-        seconds_per_step(wrap(Replay(doom), size=(96, 96))),
+        step_timer(wrap(Replay(doom), size=(96, 96))),
         "OpenCV + cc3d",
-        seconds_per_step(resized),
+        step_timer(resized),
     )
-    yield Row(
+    yield race(
         "patch wrapper, CarRacing-v0",
-        seconds_per_step(PatchObservation(Replay(car))),
+        step_timer(PatchObservation(Replay(car))),
         "NumPy windows",
-        seconds_per_step(TransformObservation(Replay(car), numpy_patches, None)),
+        step_timer(TransformObservation(Replay(car), numpy_patches, None)),
     )
     yield from vector_rows("CarRacing-v0", car)
     yield from vector_rows("Seaquest", game_frames("Seaquest"))
@@ -86,4 +88,4 @@ def vector_rows(name: str, frames: list[np.ndarray]) -> Iterator[Row]:
         twin = VectorProtoObjectObservation(SyncVectorEnv(replays), **options)
         each = SyncVectorEnv([partial(ProtoObjectObservation, x(), **options) for x in replays])
         title = f"vector wrapper{form}, {BATCH} of {name}"
-        yield Row(title, seconds_per_step(twin), "a wrapper on each", seconds_per_step(each), 1)
+        yield race(title, step_timer(twin), "a wrapper on each", step_timer(each), 1)
