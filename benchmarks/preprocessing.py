@@ -1,10 +1,9 @@
 """Does evolving the segmentation help? `python benchmarks/preprocessing.py`.
 
-The search of `car-racing-evolved`, with a quarter of its starts and cut short, runs over plain
+The search of `car-racing-evolved`, with few starts and cut short, runs over plain
 colours that stay frozen, over plain colours that evolve, and over a calibrated wrapper.
 """
 
-import math
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,6 +15,7 @@ from protoobject_policies import Agent, AttentionPolicy, evaluate, evolve, load_
 from protoobject_policies.rollouts.statistics import margin
 from protoobject_policies.training.directory import read_log
 
+STARTS = {5: 6, 30: 2}  # After these generations; later there is one.
 FROZEN = {"wrappers": 0}
 PLAIN, SETTINGS = load_experiment("car-racing-evolved")
 
@@ -29,7 +29,7 @@ def shortened(convolution: dict[str, int]) -> dict:
     """The preset's settings, with `convolution` in place of that block's steps and scatter."""
     settings = SETTINGS.describe() | {"generations": 110, "validation_episodes": 30}
     for stage in settings["stages"]:
-        stage["starts"] = math.ceil(stage["starts"] / 4)
+        stage["starts"] = STARTS.get(stage["after"], 1)
         stage["step_sizes"] |= convolution
         stage["scatter"] |= convolution
     return settings
