@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -29,7 +30,7 @@ OPTIMIZER_GENERATIONS = 31  # Long enough to include one eigendecomposition.
 
 def seconds_per_training_step(agent: Agent, workers: int) -> float:
     search = {"population": 64, "episodes": 2, "sigma": 0.002, "screen": 0, "subspace": None}
-    return seconds_per_run_step(agent, Evolution(generations=6, workers=workers, **search))
+    return seconds_per_run_step(agent, Evolution(generations=4, workers=workers, **search))
 
 
 def optimizer_seconds(name: str, size: int) -> float:
@@ -63,8 +64,8 @@ def dispatch_seconds(agent: Agent, pool: Pool, workers: int, episode_seconds: fl
 def rows() -> Iterator[Row]:
     agent = Agent.load("car-racing")
     gymnasium = step_timer(gym.make("CarRacing-v3"), record_drive()[:200])
-    (gymnasium_step,) = fastest(gymnasium, turns=FEW_TURNS)
-    one, two = (seconds_per_training_step(agent, workers) for workers in (1, 2))
+    ours = (partial(seconds_per_training_step, agent, workers) for workers in (1, 2))
+    gymnasium_step, one, two = fastest(gymnasium, *ours, turns=FEW_TURNS)
     yield Row("Training step on CarRacing-v0", one, "Gymnasium's bare step", gymnasium_step, 400)
     yield Row("Training step, two workers", two, "One worker", one, 1.8)
 

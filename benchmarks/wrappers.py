@@ -41,7 +41,12 @@ def step_timer(env: Any, steps: int = FRAMES) -> Timer:
     """The mean over so many steps, which should show each of a replay's frames once."""
     env.reset()
     action = env.action_space.sample()
-    return timer(lambda: [env.step(action) for _ in range(steps)], steps)
+
+    def play() -> None:
+        for _ in range(steps):  # Keeping the results would time the allocation of new pages too.
+            env.step(action)
+
+    return timer(play, steps)
 
 
 def numpy_patches(frame: np.ndarray) -> np.ndarray:
