@@ -17,7 +17,7 @@ from extraction import make_extractor, make_peer
 from gym_protoobjects import EgocentricObservation, ProtoObjectObservation
 from gym_protoobjects.vision.tracks import Tracker
 from gym_protoobjects.wrappers.spell import random_play
-from harness import FEW_TURNS, Row, fastest, race, timer
+from harness import FEW_TURNS, Row, fastest, race, timer, timer_over
 from protoobject_policies import extract
 from protoobject_policies.pictures import media
 from wrappers import Replay, step_timer
@@ -84,8 +84,7 @@ def tracking_row(count: int) -> Row:
     objects = rng.uniform(-1, 1, (count, 11)).astype(np.float32)
     objects[:, :3] = objects[:, 5:].mean()
     frames = [objects + rng.normal(0, 0.002, objects.shape).astype(np.float32) for _ in range(2)]
-    tracker = Tracker()
-    ours = timer(lambda: [tracker(frame) for frame in frames], len(frames))
+    ours = timer_over(Tracker(), frames)
     peer = timer(lambda: linear_sum_assignment(cdist(*frames)))
     return race(f"Tracking {count:,} objects", ours, "SciPy's assignment", peer)
 

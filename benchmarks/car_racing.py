@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_protoobjects import ProtoObjectObservation
-from harness import FEW_TURNS, Row, Timer, fastest, race, timer
+from harness import FEW_TURNS, Row, Timer, fastest, race, timer, timer_over
 
 SEED = 0
 STEPS = 800  # about a lap
@@ -48,7 +48,7 @@ def step_timer(env: gym.Env, actions: list[np.ndarray]) -> Timer:
 
 def reset_timer(env: gym.Env) -> Timer:
     seeds = itertools.count()
-    return timer(lambda: [env.reset(seed=next(seeds)) for _ in range(TRACKS)], TRACKS)
+    return timer_over(lambda _: env.reset(seed=next(seeds)), range(TRACKS))
 
 
 def rows() -> Iterator[Row]:

@@ -10,7 +10,7 @@ import numpy as np
 from skimage import data
 
 from gym_protoobjects import ProtoObjectExtractor, ProtoObjectObservation
-from harness import Row, Timer, race, timer
+from harness import Row, race, timer_over
 
 FRAMES = 16  # from each game, taken in turn so that the processor cannot learn one by heart
 STEPS_BETWEEN_FRAMES = 10
@@ -95,11 +95,6 @@ def make_peer(extractor: ProtoObjectExtractor) -> Callable[[np.ndarray], Any]:
     return peer
 
 
-def frame_timer(function: Callable[[Any], Any], frames: list[Any]) -> Timer:
-    """The mean over all of `frames`."""
-    return timer(lambda: [function(frame) for frame in frames], len(frames))
-
-
 def calibrated_extractor(name: str) -> ProtoObjectExtractor:
     env_id, options = GAMES[name]
     with gym.make(env_id, **options) as env:
@@ -116,6 +111,6 @@ def rows() -> Iterator[Row]:
         if name in GAMES:  # The peer has no palette and joins no sprites, so it does less.
             pairs["calibrated"] = calibrated_extractor(name), make_peer(make_extractor(4))
         for options, both in pairs.items():
-            ours, peer = (frame_timer(each, frames) for each in both)
+            ours, peer = (timer_over(each, frames) for each in both)
             title = f"extract {name} {width}x{height}, {options}"
             yield race(title, ours, "OpenCV + cc3d", peer, target)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import gymnasium as gym
 
-from harness import Row, fastest, timer
+from harness import Row, fastest, timer_over
 from protoobject_policies import load_experiment
 from runs import seconds_per_run_step
 
@@ -17,13 +17,8 @@ def bare_step(name: str) -> float:
     with gym.make(name) as env:
         env.reset(seed=0)
         actions = [env.action_space.sample() for _ in range(STEPS)]
-
-        def play() -> None:
-            for action in actions:
-                if any(env.step(action)[2:4]):
-                    env.reset()
-
-        return fastest(timer(play, STEPS), turns=GENERATIONS)[0]
+        steps = timer_over(lambda action: any(env.step(action)[2:4]) and env.reset(), actions)
+        return fastest(steps, turns=GENERATIONS)[0]
 
 
 def rows() -> Iterator[Row]:

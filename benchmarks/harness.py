@@ -1,7 +1,7 @@
 """Timing, and the rows that `python benchmarks` prints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 TURNS, FEW_TURNS = 15, 3  # The second is for work that takes seconds.
@@ -37,6 +37,16 @@ def timer(call: Callable[[], object], units: int = 1) -> Timer:
         return elapsed / calls / units
 
     return seconds
+
+
+def timer_over[T](call: Callable[[T], object], inputs: Sequence[T]) -> Timer:
+    """Make a timer for the mean of `call` over all the inputs."""
+
+    def go_through() -> None:
+        for each in inputs:  # Keeping the results would time the allocation of new pages too.
+            call(each)
+
+    return timer(go_through, len(inputs))
 
 
 def fastest(*timers: Timer, turns: int = TURNS) -> list[float]:

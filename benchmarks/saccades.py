@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from gym_protoobjects.vision.glimpse import glimpse, glimpse_offsets
 from gym_protoobjects.wrappers.foveated import FoveatedObservation
-from harness import Row, Timer, fastest, race, timer
+from harness import Row, Timer, fastest, race, timer, timer_over
 from protoobject_policies import Agent, Reinforce, ReservoirPolicy
 from protoobject_policies.saccades.reservoir import Reservoir
 
@@ -44,8 +44,7 @@ def batched_step() -> Row:
     def steps(mode: str) -> Timer:
         env = gym.make_vec("SaccadeMNIST-v0", BATCH, mode, images=IMAGES[:100], labels=LABELS[:100])
         env.reset(seed=0)
-        actions = env.action_space.sample()
-        return timer(lambda: [env.step(actions) for _ in range(6)], 6)
+        return timer_over(env.step, [env.action_space.sample()] * 6)
 
     name = f"SaccadeMNIST-v0, a step of {BATCH}, resets included"
     return race(name, steps("vector_entry_point"), "SyncVectorEnv", steps("sync"))

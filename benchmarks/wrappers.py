@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from extraction import FRAMES, game_frames, make_extractor, make_peer
 from gym_protoobjects import ObjectVelocityObservation, PatchObservation, ProtoObjectObservation
 from gym_protoobjects.wrappers import VectorProtoObjectObservation
-from harness import Row, Timer, race, timer
+from harness import Row, Timer, race, timer_over
 
 MAX_OBJECTS = 32
 BATCH = 16
@@ -40,13 +40,7 @@ class Replay(gym.Env):
 def step_timer(env: Any, steps: int = FRAMES) -> Timer:
     """The mean over so many steps, which should show each of a replay's frames once."""
     env.reset()
-    action = env.action_space.sample()
-
-    def play() -> None:
-        for _ in range(steps):  # Keeping the results would time the allocation of new pages too.
-            env.step(action)
-
-    return timer(play, steps)
+    return timer_over(env.step, [env.action_space.sample()] * steps)
 
 
 def numpy_patches(frame: np.ndarray) -> np.ndarray:
