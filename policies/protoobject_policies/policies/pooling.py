@@ -23,6 +23,7 @@ _THIRDS = (-2 / 3, 0, 2 / 3)
 _GRID = tuple({"x": (x, 1 / 3), "y": (y, 1 / 3)} for y in _THIRDS for x in _THIRDS)
 # A perfect match starts with e**2 times the weight of "nothing here", so one object fills a head.
 _START_BIAS = 2.0
+_HEAD_BLOCKS = ("head_bias", "head_gain", "head_shift")
 
 
 class PoolingPolicy(RecurrentPolicy):
@@ -104,21 +105,25 @@ class PoolingPolicy(RecurrentPolicy):
             self._pool(tokens, row)
 
         def backward(by_inputs: NDArray) -> NDArray:
-            bias, gain, shift = map(self.block, ("head_bias", "head_gain", "head_shift"))
+            # Tokens run along the last axis, since NumPy is slow along a short one.
+            bias, gain, shift = (self.block(name).T[..., None] for name in _HEAD_BLOCKS)
+            centres, scales = self._rulers.transpose(0, 2, 1)[..., None]
             steps = np.repeat(np.arange(len(records)), [*map(len, records)])
-            tokens = np.concatenate(records)[:, None, self._columns]
-            measures = (tokens - self._rulers[0]) * self._rulers[1]  # [token, head, column]
+            tokens = np.concatenate(records).T[self._columns, None]
+            measures = np.multiply(tokens - centres, scales, order="C")  # [column, head, token]
             misses = gain * measures - shift
-            odds = np.exp((bias - (misses**2).sum(axis=2) / 2).astype(np.float64))
-            totals = np.ones(pooled.shape[:2])
-            np.add.at(totals, steps, odds)
+            odds = np.exp(bias - (misses**2).sum(axis=0) / 2, dtype=np.float64)
+            totals = 1 + np.array([np.bincount(steps, head, len(records)) for head in odds])
             # A softmax's gradient: each token's weight, times how far it lies from the mean.
-            given = np.dstack([measures[..., : pooled.shape[2] - 1], np.ones(odds.shape)])
-            by_pooled = by_inputs.reshape(pooled.shape)[steps]
-            by_scores = odds / totals[steps] * (by_pooled * (given - pooled[steps])).sum(axis=2)
-            by_misses = -by_scores[..., None] * misses
-            parts = (by_scores, by_misses * measures, -by_misses)
-            return np.concatenate([part.sum(axis=0).ravel() for part in parts])
+            by_pooled = by_inputs.reshape(pooled.shape).T
+            by_scores = (by_pooled[-1] - (by_pooled * pooled.T).sum(axis=0)).take(steps, axis=1)
+            by_scores += (by_pooled[:-1].take(steps, axis=2) * measures[: len(by_pooled) - 1]).sum(
+                axis=0
+            )
+            by_scores *= odds / totals.take(steps, axis=1)
+            by_shifts = by_scores * misses
+            parts = (by_scores, -by_shifts * measures, by_shifts)
+            return np.concatenate([part.sum(axis=-1).T.ravel() for part in parts])
 
         return pooled.reshape(len(records), -1), backward
 
