@@ -117,6 +117,27 @@ def test_ids_last_through_a_crossing_and_a_hiding():
 
 
 @pytest.mark.parametrize(
+    ("hidden", "moved", "red", "expected"),
+    [
+        (29, 0, 0, 1),
+        (30, 0, 0, 3),
+        (0, 0.1, 0.1, 1),
+        (0, 0.4, 0, 1),
+        (0, 0.4, 0.1, 3),
+        (0, 0.6, 0, 3),
+    ],
+)
+def test_an_id_is_lost_by_hiding_long_or_jumping_far(hidden, moved, red, expected):
+    track, objects = Tracker(), np.zeros((2, 11), np.float32)
+    objects[1, 3] = -0.9
+    track(objects)
+    for _ in range(hidden):
+        track(objects[1:])
+    objects[0, [0, 3]] = red, moved
+    assert track(objects).tolist() == [expected, 2]
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"crop": (1, 2)}, "top, bottom, left, right"),
