@@ -117,9 +117,8 @@ class PoolingPolicy(RecurrentPolicy):
             # A softmax's gradient: each token's weight, times how far it lies from the mean.
             by_pooled = by_inputs.reshape(pooled.shape).T
             by_scores = (by_pooled[-1] - (by_pooled * pooled.T).sum(axis=0)).take(steps, axis=1)
-            by_scores += (by_pooled[:-1].take(steps, axis=2) * measures[: len(by_pooled) - 1]).sum(
-                axis=0
-            )
+            given = measures[: len(by_pooled) - 1]
+            by_scores += (by_pooled[:-1].take(steps, axis=2) * given).sum(axis=0)
             by_scores *= odds / totals.take(steps, axis=1)
             by_shifts = by_scores * misses
             parts = (by_scores, -by_shifts * measures, by_shifts)
