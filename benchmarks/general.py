@@ -8,6 +8,7 @@ import numpy as np
 
 from harness import Row, timer_over
 from protoobject_policies import load_experiment, train
+from protoobject_policies.training import checkpoint
 
 GAMES = ("Seaquest", "Amidar")
 BARE_STEPS, GENERATIONS = 5000, 7
@@ -26,7 +27,7 @@ def step_seconds(name: str, workers: int) -> tuple[float, float]:
         bare = timer_over(lambda action: any(env.step(action)[2:4]) and env.reset(), actions)
         turns, started, steps = [], 0.0, 0
 
-        def take_turn(row) -> None:
+        def take_turn(row: checkpoint.Row) -> None:
             nonlocal started, steps
             turns.append(((time.perf_counter() - started) / (row.steps - steps), bare()))
             started, steps = time.perf_counter(), row.steps

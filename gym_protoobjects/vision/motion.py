@@ -14,6 +14,13 @@ MAX_RIVALS = 256  # the earlier objects, nearest first, among which an object fi
 
 
 @kernel(forceinline=True)
+def copy_row(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy as much as fits. Assigning to a slice takes seconds longer to compile."""
+    for column in range(min(len(source), len(target))):
+        target[column] = source[column]
+
+
+@kernel(forceinline=True)
 def _squared_distance(now: np.ndarray, row: int, before: np.ndarray, other: int) -> float:
     looks = 0.0
     for column in LOOKS:
@@ -78,8 +85,7 @@ def append_velocity(
     columns = now.shape[1]
     moving = np.zeros((len(now), columns + len(VELOCITY_FEATURES)), np.float32)
     for row in range(len(now)):
-        for column in range(columns):
-            moving[row, column] = now[row, column]
+        copy_row(now[row], moving[row])
     for other, row in enumerate(match(now, before, FRAME_SPAN * max_jump)):
         if row != UNMATCHED:
             for position, velocity in ((X, columns), (Y, columns + 1)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from gym_protoobjects.jit import kernel
 from gym_protoobjects.vision.kernels import BLUE, GREEN, NUM_FEATURES, RED, X, Y
-from gym_protoobjects.vision.motion import FRAME_SPAN, UNMATCHED, match
+from gym_protoobjects.vision.motion import FRAME_SPAN, UNMATCHED, copy_row, match
 
 LOST_FRAMES = 30  # for which an object may be hidden and keep its number
 # Objects choose in rounds, so that a newcomer cannot take the number of one that is where it should
@@ -72,7 +72,7 @@ def _follow(
             track, kept, count = tracks[kept], kept + 1, count + 1
             track["id"] = ids[row] = count
             track["unseen"] = track["velocity"][0] = track["velocity"][1] = 0
-            _copy(objects[row], track["object"])
+            copy_row(objects[row], track["object"])
     return ids, kept, count
 
 
@@ -83,12 +83,14 @@ def _choose(
     """One round, between the objects that have no id yet and the tracks that are still free."""
     rows = [row for row in range(len(ids)) if not ids[row]]
     free = [place for place in range(len(tracks)) if tracks[place]["unseen"]]
+    if not rows or not free:
+        return
     now = np.empty((len(rows), NUM_FEATURES), np.float32)
     before = np.empty((len(free), NUM_FEATURES), np.float32)
     for i, row in enumerate(rows):
-        _copy(objects[row], now[i])
+        copy_row(objects[row], now[i])
     for i, place in enumerate(free):
-        _copy(tracks[place]["object"], before[i])
+        copy_row(tracks[place]["object"], before[i])
         if is_steady:
             before[i, X], before[i, Y] = _expected(tracks[place])
     for i, found in enumerate(match(now, before, FRAME_SPAN * reach)):
@@ -99,7 +101,7 @@ def _choose(
         track["velocity"][0] += (1 - _INERTIA) * (now[found, X] - x) / track["unseen"]
         track["velocity"][1] += (1 - _INERTIA) * (now[found, Y] - y) / track["unseen"]
         track["unseen"], ids[rows[found]] = 0, track["id"]
-        _copy(now[found], track["object"])
+        copy_row(now[found], track["object"])
 
 
 @kernel()
@@ -111,10 +113,3 @@ def _expected(track: np.void) -> tuple[float, float]:
 @kernel()
 def _same_colour(one: np.ndarray, other: np.ndarray) -> bool:
     return one[RED] == other[RED] and one[GREEN] == other[GREEN] and one[BLUE] == other[BLUE]
-
-
-@kernel()
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Copy a descriptor. Assigning to a slice takes seconds longer to compile."""
-    for column in range(NUM_FEATURES):
-        target[column] = source[column]
