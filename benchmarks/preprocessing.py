@@ -27,7 +27,8 @@ def calibrated(seed: int) -> Agent:
 
 def shortened(convolution: dict[str, int]) -> dict:
     """The preset's settings, with `convolution` in place of that block's steps and scatter."""
-    settings = SETTINGS.describe() | {"generations": 110, "validation_episodes": 30}
+    limits = {"generations": 110, "validate_every": 20, "validation_episodes": 30}
+    settings = SETTINGS.describe() | limits
     for stage in settings["stages"]:
         stage["starts"] = STARTS.get(stage["after"], 1)
         stage["step_sizes"] |= convolution
