@@ -17,7 +17,7 @@ def main(run: Path = Path("benchmarks/car-racing-paper"), out: Path = Path("pape
     axes = panels.item()
     draw_curves(axes, {"our run": [run]})
     axes.plot(PUBLISHED.keys(), PUBLISHED.values(), "ks--", markersize=4, linewidth=1)
-    axes.annotate("Pinto and Tavares", (100, PUBLISHED[100]), (8, -8), textcoords="offset points")
+    axes.annotate("Pinto and Tavares", (600, PUBLISHED[600]), (0, 12), textcoords="offset points")
     axes.set(ylim=(700, 930))
     save(figure, out, dpi=110)
 
